@@ -1,0 +1,3 @@
+from jbss_cli.cli.app import main
+
+main()

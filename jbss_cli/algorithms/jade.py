@@ -1,0 +1,103 @@
+"""JADE (Cardoso and Souloumiac, 1993): diagonalise the fourth-order cumulants' eigenmatrices."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from jbss_cli.algorithms.joint_diagonalisation import diagonalise_jointly
+from jbss_cli.algorithms.problem import Problem, Solution, Stopping
+from jbss_cli.algorithms.spectrum import as_demixing, leading_eigenpairs
+from jbss_cli.linalg import Array, iterate_subspace, polar, spans
+
+MOST_COMPONENTS = 200
+
+_ALL_EIGENMATRICES_UP_TO = 32
+_BLOCK_ENTRIES = 2**19
+_PASSES = 3
+
+
+def jade(problem: Problem) -> Solution:
+    """Classic JADE on one dataset. On several, group JADE, projected back into each."""
+    stack = problem.stack
+    if stack.n_datasets > 1:
+        return group_jade(
+            problem, *leading_eigenpairs(stack, 4 * problem.n_components, problem.rng)
+        )
+    return diagonalise_jointly(
+        eigenmatrices(stack.combine(np.eye(stack.size))), None, problem.stopping
+    )
+
+
+def group_jade(
+    problem: Problem, values: Array, vectors: Array, stopping: Stopping | None = None
+) -> Solution:
+    """JADE on the N leading group components, given the stacked covariance's eigenpairs."""
+    stack, count = problem.stack, problem.n_components
+    roots, vectors = np.sqrt(values[:count]), vectors[:, :count]
+    components = stack.combine(vectors / roots)
+    solution = diagonalise_jointly(eigenmatrices(components), None, stopping or problem.stopping)
+    # The datasets' covariances with the JADE maps follow from the eigenpairs, with no pass.
+    loadings = (vectors * roots) @ solution.demixing[0].T
+    return replace(solution, demixing=polar(as_demixing(loadings, stack.n_datasets)))
+
+
+def eigenmatrices(whitened: Array) -> Array:
+    """Eigenmatrices of the cumulant tensor of N×T data, each scaled by its eigenvalue.
+
+    All N(N+1)/2 up to N = 32; above that the N strongest, without forming the tensor.
+    """
+    size, n_samples = whitened.shape
+    rows, columns = np.triu_indices(size)
+    # Symmetric matrices as vectors: these weights keep inner products.
+    weights = np.where(rows == columns, 1, np.sqrt(2))[:, None]
+    identity = (rows == columns).astype(float)[:, None]
+
+    def cumulants_from(moments: Array, basis: Array) -> Array:
+        return weights * moments / n_samples - identity @ (identity.T @ basis) - 2 * basis
+
+    def multiply(basis: Array) -> Array:
+        scaled = (weights * basis).astype(whitened.dtype)
+        moments = np.zeros(basis.shape)
+        for products in _pair_products(whitened):
+            moments += products @ (products.T @ scaled)
+        return cumulants_from(moments, basis)
+
+    if size <= _ALL_EIGENMATRICES_UP_TO:
+        basis = np.eye(len(rows))
+        moments = sum((p @ p.T for p in _pair_products(whitened)), np.zeros(basis.shape))
+        image = cumulants_from(moments * weights.T, basis)
+    else:
+        # Outer products of the strongest samples point at the peaks of sparse sources.
+        basis, image = iterate_subspace(multiply, weights * _peaks(whitened), _PASSES)
+    packed = (image @ np.linalg.eigh(basis.T @ image)[1] / weights).T
+    matrices = np.empty((len(packed), size, size))
+    matrices[:, rows, columns] = matrices[:, columns, rows] = packed
+    return matrices
+
+
+def _peaks(whitened: Array) -> Array:
+    rows, columns = np.triu_indices(len(whitened))
+    residual = whitened[:, np.argsort(np.einsum("nt,nt->t", whitened, whitened))[-20_000:]].astype(
+        float
+    )
+    directions = []
+    for _ in whitened:
+        peak = residual[:, np.einsum("nt,nt->t", residual, residual).argmax()]
+        directions.append(peak / np.linalg.norm(peak))
+        residual = residual - np.outer(directions[-1], directions[-1] @ residual)
+    basis = np.transpose(directions)
+    return basis[rows] * basis[columns]
+
+
+def _pair_products(whitened: Array) -> Iterator[Array]:
+    """z_i z_j for i ≤ j, a block of samples at a time."""
+    size, n_samples = whitened.shape
+    n_pairs = size * (size + 1) // 2
+    for span in spans(n_samples, max(1024, _BLOCK_ENTRIES // n_pairs)):
+        block = whitened[:, span]
+        products, filled = np.empty((n_pairs, block.shape[1]), block.dtype), 0
+        for index, row in enumerate(block):
+            np.multiply(row, block[index:], out=products[filled : filled + size - index])
+            filled += size - index
+        yield products

@@ -1,0 +1,36 @@
+"""Leading eigenpairs of the stacked covariance, at a cost linear in the number of datasets."""
+
+import numpy as np
+
+from jbss_cli.algorithms.stack import Stack
+from jbss_cli.linalg import Array, eigh_descending, iterate_subspace
+
+EXACT_UP_TO = 1000
+"""Largest stacked dimension for which a full eigendecomposition is as fast as iterating."""
+
+_PASSES = 2
+
+
+def leading_eigenpairs(stack: Stack, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Eigenvalues, largest first, and KP×r eigenvectors: all of a small problem, else `count`."""
+    fits = 6 * stack.size**2 * 8 <= stack.memory
+    if stack.size <= EXACT_UP_TO or (stack.size <= 2 * count and fits):
+        return eigh_descending(stack.covariance.astype(float))
+    forming_is_cheaper = stack.size < 4 * _PASSES * count
+    if forming_is_cheaper and fits:
+        _ = stack.covariance
+    # Drawn over samples, so that neither the datasets' order nor their bases matter.
+    signs = rng.integers(0, 2, (count, stack.n_samples), dtype=np.int8) * 2 - 1
+    basis, image = iterate_subspace(stack.multiply, stack.correlate(signs), _PASSES)
+    # The Nyström approximation gains one more pass from what is already there.
+    image = image.astype(float)
+    values, vectors = eigh_descending(basis.T @ image)
+    kept = values > 1e-6 * values[0]
+    factor = image @ (vectors[:, kept] / np.sqrt(values[kept]))
+    values, vectors = eigh_descending(factor.T @ factor)
+    return values, factor @ (vectors / np.sqrt(values))
+
+
+def as_demixing(vectors: Array, n_datasets: int) -> Array:
+    """KP×N stacked vectors, as K×N×P."""
+    return vectors.reshape(n_datasets, -1, vectors.shape[1]).mT

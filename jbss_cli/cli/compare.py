@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import jbss_cli
+from jbss_cli.cli import display, shared
+from jbss_cli.cli.shared import Files, FilesFrom, Json, Output, given, takes
+
+
+@takes(
+    "truth", "max_iter", "tol", "lags", "seed", *shared.PREPARATION, "overwrite", *shared.READING,
+    *shared.CLEANING, *shared.RESOURCES,
+)  # fmt: skip
+def command(
+    files: Files = None,
+    algos: Annotated[
+        list[str] | None,
+        Option(
+            "--algos",
+            "--algo",
+            help="Algorithms, accm-published, accm-two-stage, or name+start.  [default: all]",
+        ),
+    ] = None,
+    output: Output = Path("jbss_compare"),
+    files_from: FilesFrom = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Run several algorithms on one cohort, read and reduced once."""
+    scans = shared.inputs(files, files_from)
+    with display.progress_bars() as progress:
+        rows = jbss_cli.compare(
+            scans, output, algos=algos or (), progress=progress, **given(options)
+        )
+    if as_json:
+        display.print_json(rows)
+    else:
+        display.print_rows(rows)
+        display.say(f"Table: {output / 'comparison.tsv'}")

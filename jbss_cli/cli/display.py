@@ -1,0 +1,136 @@
+"""Progress and notices on standard error, results on standard output. Users' text stays text."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from jbss_cli.progress import Progress
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from jbss_cli.results.read import Result
+
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    width = None if terminal else 1000
+    return Console(
+        stderr=stderr,
+        force_terminal=terminal,
+        width=width,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def say(text: str) -> None:
+    console().print(text, soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    console(stderr=True).print(f"Error: {message}", style="red", soft_wrap=True)
+
+
+class _Bars(Progress):
+    """A bar for each stage on a terminal; a line for each elsewhere."""
+
+    def __init__(self) -> None:
+        from rich import progress
+
+        super().__init__()
+        self.console = console(stderr=True)
+        self.bars = progress.Progress(
+            progress.TextColumn("{task.description:<14}"),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            console=self.console,
+            disable=not self.console.is_terminal,
+            redirect_stdout=False,
+        )
+
+    def on_start(self, name: str, steps: int | None) -> None:
+        self.task = self.bars.add_task(name, total=steps)
+
+    def on_step(self) -> None:
+        self.bars.advance(self.task)
+
+    def on_finish(self, name: str, seconds: float) -> None:
+        self.bars.update(self.task, total=1, completed=1)
+        if self.bars.disable:
+            self.console.print(f"{name}: {seconds:.2f} s")
+
+    def on_notice(self, message: str) -> None:
+        self.console.print(f"Note: {message}", style="yellow", soft_wrap=True)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    progress = _Bars()
+    if progress.bars.disable:
+        yield progress
+    else:
+        with progress.bars:
+            yield progress
+
+
+def print_json(content: object) -> None:
+    from jbss_cli.results.write import as_json
+
+    print(as_json(content))
+
+
+def print_rows(rows: Sequence[Mapping[str, Any]]) -> None:
+    from rich import box
+    from rich.table import Table
+
+    columns = [key for key in rows[0] if any(row[key] is not None for row in rows)] if rows else []
+    table = Table(*(key.replace("_", " ") for key in columns), box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*(_cell(row[key]) for key in columns))
+    console().print(table)
+
+
+def print_facts(facts: Mapping[str, Any]) -> None:
+    from rich.table import Column, Table
+
+    table = Table(Column(style="bold"), Column(overflow="fold"), box=None, show_header=False)
+    for name, value in facts.items():
+        if value is not None:
+            table.add_row(name, _cell(value))
+    console().print(table)
+
+
+def print_result(result: "Result", as_json: bool) -> None:
+    summary, report = result.summary, result.folder / "report.html"
+    if as_json:
+        print_json(summary)
+        return
+    published = summary["algorithm"] == "accm" and not summary["options"]["refine"]
+    print_facts(
+        {
+            "Algorithm": summary["algorithm"] + " (as published)" * published,
+            "Datasets": summary["n_datasets"],
+            "Components": summary["n_components"],
+            "Samples": summary["n_samples"],
+            "Converged": summary["converged"],
+            "Joint-ISI": summary["joint_isi"],
+            "Map correlation": summary["map_correlation"],
+            "Seconds": round(sum(summary["seconds"].values()), 1),
+            "Results": result.folder,
+            "Report": report if report.exists() else None,
+        }
+    )
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 10 else f"{value:.6g}"
+    return "n/a" if value is None else str(value)

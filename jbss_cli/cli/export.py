@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import jbss_cli
+from jbss_cli.cli import display
+from jbss_cli.cli.shared import SavedResult, takes
+
+
+@takes("overwrite")
+def command(
+    result: SavedResult,
+    layout: Annotated[str, Argument(help="fsl or mat.", metavar="FORMAT")],
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", help="Folder to write.  [default: jbss_fsl.ica or jbss_mat]"),
+    ] = None,
+    **options: Any,
+) -> None:
+    """Write a result for FSLeyes and randomise, or for MATLAB."""
+    display.say(
+        f"Exported: {jbss_cli.export(jbss_cli.load_result(result), layout, output, **options)}"
+    )

@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import jbss_cli
+from jbss_cli.cli import display, shared
+from jbss_cli.cli.shared import Files, FilesFrom, given, takes
+
+
+@takes("overwrite", "key", "time_axis", "resample", "dummy_scans", "jobs", "scheduler")
+def command(
+    files: Files = None,
+    output: Annotated[Path, Option("-o", "--output", help="Image to write.")] = Path("mask.nii.gz"),
+    files_from: FilesFrom = None,
+    **options: Any,
+) -> None:
+    """Compute the mask that `jbss run` would use."""
+    scans = shared.inputs(files, files_from)
+    with display.progress_bars() as progress:
+        size = jbss_cli.compute_mask(scans, output, progress=progress, **given(options))
+    display.say(f"{size:,} voxels: {output}")

@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Any
+
+import jbss_cli
+from jbss_cli.cli import display, shared
+from jbss_cli.cli.shared import Files, FilesFrom, Json, Output, given, takes
+
+
+@takes(
+    *shared.METHOD, *shared.PREPARATION, "truth", "reference", *shared.RESULT, *shared.READING,
+    *shared.CLEANING, *shared.RESOURCES,
+)  # fmt: skip
+def command(
+    files: Files = None,
+    output: Output = Path("jbss_out"),
+    files_from: FilesFrom = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Separate scans into each subject's networks, matched across subjects."""
+    scans, line = shared.inputs(files, files_from), shared.command_line()
+    with display.progress_bars() as progress:
+        result = jbss_cli.run(scans, output, progress=progress, command=line, **given(options))
+    display.print_result(result, as_json)

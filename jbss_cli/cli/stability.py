@@ -1,0 +1,29 @@
+from typing import Annotated, Any
+
+from typer import Option
+
+import jbss_cli
+from jbss_cli.cli import display, shared
+from jbss_cli.cli.shared import Json, SavedResult, given, takes
+
+
+@takes("seed", *shared.RESOURCES)
+def command(
+    result: SavedResult,
+    splits: Annotated[int, Option(help="Random splits of the subjects into halves.")] = 10,
+    starts: Annotated[int, Option(help="Random starts, for iterative algorithms.")] = 5,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Refit on split halves and from random starts, and score each component."""
+    saved = jbss_cli.load_result(result)
+    with display.progress_bars() as progress:
+        found = jbss_cli.stability(
+            saved, splits=splits, starts=starts, progress=progress, **given(options)
+        )
+    if as_json:
+        display.print_json(found)
+        return
+    scores = found["reproducibility"].items()
+    display.print_rows([{"component": name, "reproducibility": score} for name, score in scores])
+    display.print_facts({"Cross-joint-ISI": found["cross_joint_isi"], "Saved in": saved.folder})

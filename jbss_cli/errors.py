@@ -1,0 +1,57 @@
+"""What jbss raises and warns. A message names the file, the cause and the way out."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Value = TypeVar("Value")
+
+
+class JbssError(Exception):
+    """A failure that the user can mend; the command line shows it without a traceback."""
+
+
+class UsageError(JbssError, ValueError):
+    """The options are wrong, whatever the data."""
+
+
+class DataError(JbssError, ValueError):
+    """The data cannot be used as asked."""
+
+
+class ConvergenceWarning(UserWarning):
+    """An iterative algorithm stopped short of its tolerance."""
+
+
+def attempt(function: Callable[..., Value], *arguments: object) -> Value | DataError:
+    """Return a `DataError` instead of raising it, so that one bad file does not hide the next."""
+    try:
+        return function(*arguments)
+    except DataError as error:
+        return error
+
+
+def refuse(problems: Iterable[object]) -> None:
+    """Raise one `DataError` that lists all the problems, if there are any."""
+    lines = list(dict.fromkeys(map(str, problems)))
+    if len(lines) == 1:
+        raise DataError(lines[0])
+    if lines:
+        raise DataError(f"{len(lines)} problems:\n" + "\n".join(f"  - {line}" for line in lines))
+
+
+def successes(outcomes: Iterable[Value | DataError]) -> list[Value]:
+    """The values of several attempts, or one error for all that failed."""
+    collected = list(outcomes)
+    refuse(outcome for outcome in collected if isinstance(outcome, DataError))
+    return [outcome for outcome in collected if not isinstance(outcome, DataError)]
+
+
+def choose(value: str, choices: Iterable[str], what: str) -> str:
+    """The choice that `value` spells, in any letter case and with `_` for `-`."""
+    by_spelling = {choice.lower().replace("_", "-"): choice for choice in choices}
+    spelling = str(value).strip().lower().replace("_", "-")
+    if spelling not in by_spelling:
+        raise UsageError(
+            f"Unknown {what} '{value}'. Choose from: {', '.join(by_spelling.values())}."
+        )
+    return by_spelling[spelling]

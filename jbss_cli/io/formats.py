@@ -1,0 +1,42 @@
+"""The table of formats, and opening a file by its name."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from jbss_cli.errors import DataError
+from jbss_cli.io import folder, gifti, hdf5, matlab, npy, parcels, volumes
+from jbss_cli.io.scan import Hints, Scan, damage_named
+
+Opener = Callable[[Path, Hints], list[Scan]]
+
+FORMATS: dict[tuple[str, ...], Opener] = {
+    volumes.SUFFIXES: volumes.open_volumes,
+    gifti.SUFFIXES: gifti.open_gifti,
+    hdf5.SUFFIXES: hdf5.open_hdf5,
+    matlab.SUFFIXES: matlab.open_matlab,
+    npy.SUFFIXES: npy.open_npy,
+    parcels.SUFFIXES: parcels.open_parcels,
+}
+_SUFFIXES = [suffix for suffixes in FORMATS for suffix in suffixes]
+_KINDS = (".dtseries", ".ptseries", ".dscalar", ".func")
+
+
+def open_scans(path: Path, hints: Hints) -> list[Scan]:
+    """Read a file's header. Only a MATLAB cell array gives more than one scan."""
+    with damage_named(path):
+        if path.is_dir():
+            return folder.open_folder(path, hints)
+        if path.stat().st_size == 0:
+            raise DataError(f"{path}: the file is empty. Copy or export it again.")
+        for suffixes, opener in FORMATS.items():
+            if path.name.lower().endswith(suffixes):
+                return opener(path, hints)
+    raise DataError(f"{path}: unknown format. jbss reads {', '.join(_SUFFIXES)}.")
+
+
+def stem(path: Path) -> str:
+    """A file's name without its format's endings."""
+    name = path.name
+    for endings in (_SUFFIXES, _KINDS):
+        name = next((name[: -len(end)] for end in endings if name.lower().endswith(end)), name)
+    return name or path.name

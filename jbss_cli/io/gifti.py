@@ -1,0 +1,87 @@
+"""GIFTI time series: one data array for each time point, or one matrix of vertices by time."""
+
+import base64
+import math
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, iterparse
+
+import nibabel as nib
+import numpy as np
+from isal import isal_zlib
+
+from jbss_cli.errors import DataError
+from jbss_cli.io.scan import Hints, Scan, plausible_tr
+from jbss_cli.io.spaces import Surface
+from jbss_cli.linalg import Array
+
+SUFFIXES = (".gii",)
+
+_GEOMETRY = ("NIFTI_INTENT_POINTSET", "NIFTI_INTENT_TRIANGLE")
+
+
+def open_gifti(path: Path, hints: Hints) -> list[Scan]:
+    """GIFTI has no header to speak of, so this parses the XML but decodes no values."""
+    shapes, files = [], {path: None}
+    meta: dict[str | None, str] = {}
+    for element in _elements(path):
+        if element.tag == "MD":
+            meta.setdefault(element.findtext("Name"), element.findtext("Value") or "")
+        elif element.get("Intent") in _GEOMETRY:
+            raise DataError(f"{path}: this is a surface mesh. Give the .func.gii time series.")
+        else:
+            shapes.append(_shape(element))
+            if external := element.get("ExternalFileName"):
+                files[path.parent / external] = None
+    if len({shape[0] for shape in shapes}) != 1:
+        raise DataError(f"{path}: its data arrays do not all cover the same vertices.")
+    surface = Surface(shapes[0][0], meta.get("AnatomicalStructurePrimary", ""))
+    n_volumes = sum(math.prod(shape[1:]) for shape in shapes)
+    step = float(meta.get("TimeStep") or 0)
+    tr = plausible_tr(step) or plausible_tr(step / 1000)
+    return [Scan(path, surface, n_volumes, partial(_stream, path), tuple(files), tr=tr)]
+
+
+def _elements(path: Path) -> Iterator[Element]:
+    with path.open("rb") as file:
+        try:
+            for _, element in iterparse(file):
+                if element.tag in ("MD", "DataArray"):
+                    yield element
+                    element.clear()
+        except ParseError as error:
+            raise ValueError(error) from error
+
+
+def _shape(array: Element) -> tuple[int, ...]:
+    return tuple(int(array.attrib[f"Dim{i}"]) for i in range(int(array.attrib["Dimensionality"])))
+
+
+def _stream(path: Path) -> Iterator[Array]:
+    for array in _elements(path):
+        if array.tag == "DataArray":
+            shape = _shape(array)
+            by_column = array.get("ArrayIndexingOrder") == "ColumnMajorOrder"
+            values = _decode(path, array, math.prod(shape))
+            if by_column and array.get("Encoding") != "ASCII":
+                yield values.reshape(-1, shape[0])
+            else:
+                yield values.reshape(shape[0], -1).T
+
+
+def _decode(path: Path, array: Element, count: int) -> Array:
+    dtype = nib.nifti1.data_type_codes.dtype[array.attrib["DataType"]]
+    dtype = dtype.newbyteorder(">" if array.get("Endian") == "BigEndian" else "<")
+    encoding, text = array.attrib["Encoding"], array.findtext("Data") or ""
+    if encoding == "ASCII":
+        return np.array(text.split(), float)
+    if encoding == "ExternalFileBinary":
+        offset = int(array.get("ExternalFileOffset") or 0)
+        return np.fromfile(
+            path.parent / array.attrib["ExternalFileName"], dtype, count, offset=offset
+        )
+    packed = base64.b64decode(text)
+    if encoding == "GZipBase64Binary":
+        packed = isal_zlib.decompress(packed)
+    return np.frombuffer(packed, dtype, count)

@@ -1,0 +1,101 @@
+"""HDF5 files holding a matrix or a 4D array, MATLAB v7.3 among them."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from jbss_cli.errors import DataError
+from jbss_cli.io.arrays import array_scan, is_series, pick_variable, slabs
+from jbss_cli.io.raw import RawRows
+from jbss_cli.io.scan import Hints, Scan
+from jbss_cli.linalg import Array
+
+SUFFIXES = (".h5", ".hdf5", ".hdf")
+
+
+def open_file(path: Path, mode: str = "r") -> Any:
+    """HDF5's locks fail on network file systems, and nothing here writes a shared file."""
+    return h5py.File(path, mode, locking=False)
+
+
+def write_matrix(path: Path, data: Array, tr: float | None) -> None:
+    """Time points by masked voxels, the voxels in NumPy's order."""
+    with open_file(path, "w") as file:
+        stored = file.create_dataset("data", data=data)
+        stored.attrs.update({"time_axis": 0, "voxel_order": "C"} | ({"tr": tr} if tr else {}))
+
+
+def open_hdf5(path: Path, hints: Hints) -> list[Scan]:
+    with open_file(path) as file:
+        kinds: dict[str, str | None] = {}
+        file.visititems(partial(_classify, kinds))
+        usable = [name for name, kind in kinds.items() if kind is None]
+        others = {name: kind for name, kind in kinds.items() if kind}
+        variable = file[pick_variable(path, hints.key, usable, others)]
+        if _matlab_class(variable) != "cell":
+            return [_scan(path, variable, hints, "")]
+        cells = [file[reference] for reference in variable[()].ravel()]
+        return [_scan(path, cell, hints, str(i + 1)) for i, cell in enumerate(cells)]
+
+
+def _classify(kinds: dict[str, str | None], name: str, node: Any) -> None:
+    if name.startswith("#") or "MATLAB_sparse" in node.parent.attrs:
+        return
+    if "MATLAB_sparse" in node.attrs:
+        kinds[name] = "sparse"
+    elif isinstance(node, h5py.Dataset):
+        kinds[name] = None if _matlab_class(node) == "cell" and node.ndim > 1 else _unusable(node)
+
+
+def _unusable(node: Any) -> str | None:
+    if not isinstance(node, h5py.Dataset):
+        return "a struct or sparse"
+    if node.dtype.kind == "c" or node.dtype.names in (("real", "imag"), ("r", "i")):
+        return "complex"
+    if node.dtype.kind not in "biuf" or _matlab_class(node) in ("char", "string"):
+        return "text or another non-numeric type"
+    return None if is_series(node.shape or ()) else f"of shape {_shown_shape(node)}"
+
+
+def _matlab_class(node: Any) -> str:
+    return _text(node.attrs.get("MATLAB_class", ""))
+
+
+def _text(attribute: Any) -> str:
+    return attribute.decode() if isinstance(attribute, bytes) else str(attribute)
+
+
+def _shown_shape(node: Any) -> tuple[int, ...]:
+    return (node.shape or ())[:: -1 if _matlab_class(node) else 1]
+
+
+def _scan(path: Path, node: Any, hints: Hints, member: str) -> Scan:
+    if kind := _unusable(node):
+        raise DataError(f"{path}: cell {member} is {kind}, not a real matrix or 4D array.")
+    matlab = bool(_matlab_class(node))
+    attributes = {**node.file.attrs, **node.attrs}
+    stream: Any = partial(_stream, path, node.name)
+    if (offset := node.id.get_offset()) is not None and node.id.get_storage_size():
+        # Contiguous values need no library, and so no share of its global lock.
+        rows = RawRows(path, offset, node.dtype, len(node), int(np.prod(node.shape[1:])))
+        stream = rows.checked(path)
+    return array_scan(
+        path,
+        _shown_shape(node),
+        stream,
+        hints,
+        column_major=matlab,
+        attributes=attributes,
+        order="F" if matlab else _text(attributes.get("voxel_order", "C")),
+        member=member,
+        variable=node.name,
+    )
+
+
+def _stream(path: Path, name: str) -> Iterator[Array]:
+    with open_file(path) as file:
+        yield from slabs(file[name], step=(file[name].chunks or (1,))[0])

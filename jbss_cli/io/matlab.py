@@ -1,0 +1,64 @@
+"""MATLAB files: a matrix, a 4D array, or a cell array with one subject in each cell."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from jbss_cli.errors import DataError
+from jbss_cli.io.arrays import array_scan, is_series, pick_variable, slabs
+from jbss_cli.io.hdf5 import open_hdf5
+from jbss_cli.io.scan import Hints, Scan
+from jbss_cli.linalg import Array
+
+SUFFIXES = (".mat",)
+
+_NUMERIC = ("double", "single", "int", "uint")
+
+
+def open_matlab(path: Path, hints: Hints) -> list[Scan]:
+    # The version in the header cannot be trusted: some v7.3 files say 7.0.
+    if h5py.is_hdf5(path):
+        return open_hdf5(path, hints)
+    from scipy.io.matlab import MatReadError, whosmat
+
+    try:
+        variables = {name: (shape, kind) for name, shape, kind in whosmat(path)}
+    except MatReadError as error:
+        raise ValueError(error) from error
+    usable = [
+        name
+        for name, (shape, kind) in variables.items()
+        if kind == "cell" or (kind.startswith(_NUMERIC) and is_series(shape))
+    ]
+    others = {
+        name: f"{'text' if kind == 'char' else kind} of shape {shape}"
+        for name, (shape, kind) in variables.items()
+    }
+    name = pick_variable(path, hints.key, usable, others)
+    shape, kind = variables[name]
+    describe = partial(array_scan, path, hints=hints, column_major=True, order="F", variable=name)
+    if kind != "cell":
+        held = 8 * int(np.prod(shape))
+        return [describe(shape, partial(_stream, path, name), held_bytes=held)]
+    # Before v7.3 a cell's shape is known only by loading it, so the cells stay loaded.
+    scans = []
+    for number, cell in enumerate(_load(path, name).ravel(order="F"), start=1):
+        if not (
+            isinstance(cell, np.ndarray) and cell.dtype.kind in "iuf" and is_series(cell.shape)
+        ):
+            raise DataError(f"{path}: cell {number} of '{name}' is not a real matrix or 4D array.")
+        scans.append(describe(cell.shape, partial(slabs, cell.T), member=str(number)))
+    return scans
+
+
+def _load(path: Path, name: str) -> Array:
+    from scipy.io import loadmat
+
+    return loadmat(path, variable_names=[name])[name]
+
+
+def _stream(path: Path, name: str) -> Iterator[Array]:
+    return slabs(_load(path, name).T)

@@ -1,0 +1,40 @@
+"""Parcel time series in a text table, a time point on each row."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from jbss_cli.io.scan import Hints, Scan
+from jbss_cli.io.spaces import Columns
+from jbss_cli.io.table import Table, read_table, tidy
+from jbss_cli.linalg import Array
+
+SUFFIXES = (".tsv", ".csv", ".txt", ".1d")
+
+_CLOCKS = ("time", "t", "tr", "index", "frame", "volume", "timepoint", "time_point", "onset")
+
+
+def open_parcels(path: Path, hints: Hints) -> list[Scan]:
+    table = read_table(path)
+    columns = _signal_columns(table)
+    stream = partial(_stream, path)
+    if hints.time_axis == 1:
+        return [Scan(path, Columns(len(table)), len(columns), stream, (path,), False, "C")]
+    names = tuple(table.names[column] for column in columns) if table.names else ()
+    # Names can put columns in order only if they differ.
+    space = Columns(len(columns), names if len(set(names)) == len(names) else ())
+    return [Scan(path, space, len(table), stream, (path,), order="C")]
+
+
+def _signal_columns(table: Table) -> list[int]:
+    """All but a leading column that only counts time."""
+    clock = bool(table.names) and tidy(table.names[0]) in _CLOCKS
+    clock = clock and bool((np.diff(table.numbers([0])[:, 0]) > 0).all())
+    return list(range(int(clock), len(table.fields)))
+
+
+def _stream(path: Path) -> Iterator[Array]:
+    table = read_table(path)
+    yield table.numbers(_signal_columns(table))

@@ -1,0 +1,98 @@
+"""A scan: what a file's header says, and how to stream its values."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from xml.parsers.expat import ExpatError
+
+import numpy as np
+from isal import isal_zlib
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError, ImageDataError
+
+from jbss_cli.errors import DataError, JbssError
+from jbss_cli.io.spaces import Space
+from jbss_cli.linalg import Array
+
+BLOCK_BYTES = 2**20
+
+_DAMAGE: tuple[type[Exception], ...] = (
+    OSError, EOFError, ValueError, KeyError, IndexError, TypeError, OverflowError, ExpatError,
+    zlib.error, isal_zlib.error, HeaderDataError, ImageDataError, ImageFileError,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What tells a matrix's reader which variable and axis to take."""
+
+    key: str | None = None
+    time_axis: int | None = None
+    spatial: bool = True
+    feature_counts: tuple[int, ...] = ()
+    """Lengths that the feature axis is known to have, from a mask."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    path: Path
+    space: Space
+    n_volumes: int
+    stream: Callable[[], Iterator[Array]]
+    """Yields the values in stored order, a whole number of rows at a time."""
+    files: tuple[Path, ...]
+    """Every file that the values depend on."""
+    by_volume: bool = True
+    """Blocks are volumes by features; otherwise features by volumes."""
+    order: Any = "F"
+    """How a grid is flattened in this file: first axis fastest (F), or last (C)."""
+    tr: float | None = None
+    member: str = ""
+    """Tells apart the scans of a file that holds several."""
+    variable: str = ""
+    """The dataset or variable that was chosen inside the file."""
+    held_bytes: int = 0
+    """Memory that the reader needs beyond one block."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}{{{self.member}}}" if self.member else str(self.path)
+
+    def blocks(self) -> Iterator[Array]:
+        """2D blocks in stored order. Each may be overwritten by the next."""
+        row_length = self.space.size if self.by_volume else self.n_volumes
+        with damage_named(self.name):
+            for block in self.stream():
+                require_real(self.name, block.dtype)
+                yield block.reshape(-1, row_length)
+
+
+@contextmanager
+def damage_named(name: object) -> Iterator[None]:
+    """Turn whatever a library raises for a broken file into a message about that file."""
+    try:
+        yield
+    except JbssError:
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        missing = f" ({error.filename})" if error.filename not in (None, str(name)) else ""
+        raise DataError(f"{name}: {error.strerror or error}{missing}.") from error
+    except _DAMAGE as error:
+        raise DataError(
+            f"{name}: the file is truncated or corrupt ({error}). Copy or export it again."
+        ) from error
+
+
+def require_real(name: object, dtype: np.dtype[Any]) -> None:
+    if dtype.kind == "c" or dtype.names == ("real", "imag"):
+        raise DataError(f"{name}: the data is complex. Save its magnitude and use that.")
+    if dtype.kind not in "biuf":
+        raise DataError(f"{name}: holds {dtype} values, not plain numbers.")
+
+
+def plausible_tr(seconds: float) -> float | None:
+    """Headers often hold 0, a meaningless 1, or milliseconds labelled as seconds."""
+    return round(float(seconds), 6) if 0.05 <= seconds <= 30 and seconds != 1 else None

@@ -1,0 +1,236 @@
+"""Where a scan's features lie, and how maps over them are written and read back.
+
+Features are numbered as NIfTI stores voxels, first axis fastest. A mask is a flat boolean array
+in that numbering.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import nibabel as nib
+import numpy as np
+from isal import igzip
+from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
+
+from jbss_cli.linalg import Array
+
+MNI_CODE = 4
+_SAME_WITHIN_VOXELS = 0.02
+
+
+class Space(ABC):
+    suffix: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of features."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def matches(self, other: "Space") -> bool:
+        """Whether the same features are there, in whatever order they are stored."""
+
+    @abstractmethod
+    def write(self, path: Path, maps: Array, mask: Array) -> None:
+        """Save N×T maps over the masked features, with zeros elsewhere."""
+
+    def write_mask(self, path: Path, mask: Array) -> None:
+        self.write(path, np.ones((1, mask.sum()), np.float32), mask)
+
+
+def unmask(maps: Array, mask: Array) -> Array:
+    if mask.all():
+        return maps.astype(np.float32, copy=False)
+    full = np.zeros((len(maps), len(mask)), np.float32)
+    full[:, mask] = maps
+    return full
+
+
+def component_names(count: int) -> list[str]:
+    return [f"component_{index + 1:0{max(2, len(str(count)))}d}" for index in range(count)]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(Space):
+    """Voxels. The affine is in millimetres."""
+
+    shape: tuple[int, ...]
+    affine: Array
+    sform_code: int = 2
+    qform_code: int = 0
+    suffix = ".nii.gz"
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    @property
+    def zooms(self) -> Array:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    def describe(self) -> str:
+        zooms, origin = ("×".join(f"{z:.3g}" for z in self.zooms), self.affine[:3, 3])
+        return (
+            f"{'×'.join(map(str, self.shape))} voxels of {zooms} mm, "
+            f"{''.join(map(str, nib.aff2axcodes(self.affine)))} from "
+            f"({', '.join(f'{x:.4g}' for x in origin)})"
+        )
+
+    def orientation_to(self, other: "Grid") -> Array | None:
+        """The flips and axis swaps that turn this grid into the other, if any do."""
+        to_other = np.linalg.solve(other.affine, self.affine)
+        orientation = io_orientation(to_other)
+        if np.isnan(orientation).any():
+            return None
+        shape = tuple(np.array(self.shape)[np.argsort(orientation[:, 0])])
+        error = to_other @ inv_ornt_aff(orientation, self.shape) - np.eye(4)
+        worst = (np.abs(error) @ [*shape, 1]).max()
+        return orientation if shape == other.shape and worst < _SAME_WITHIN_VOXELS else None
+
+    def matches(self, other: Space) -> bool:
+        return isinstance(other, Grid) and self.orientation_to(other) is not None
+
+    def stored_like(self, other: Space) -> bool:
+        """Whether the grids match with no flip or swap of axes."""
+        orientation = self.orientation_to(other) if isinstance(other, Grid) else None
+        return orientation is not None and orientation.tolist() == [[0, 1], [1, 1], [2, 1]]
+
+    def positions_in(self, stored: "Grid", order: Any = "F") -> Array:
+        """For each of this grid's voxels, its flat position in a matching grid as stored."""
+        positions = np.arange(stored.size).reshape(stored.shape, order=order)
+        return apply_orientation(positions, stored.orientation_to(self)).ravel(order="F")
+
+    def coordinates_in(self, other: "Grid", voxels: Array) -> Array:
+        """Where some of this grid's voxels fall in the other's voxel coordinates, 3×T."""
+        to_other = np.linalg.solve(other.affine, self.affine)
+        indices = np.array(np.unravel_index(voxels, self.shape, order="F"))
+        return np.round(to_other[:3, :3] @ indices + to_other[:3, 3:], 4)
+
+    def volume(self, flat: Array) -> Array:
+        return flat.reshape(self.shape, order="F")
+
+    def write(self, path: Path, maps: Array, mask: Array, tr: float | None = None) -> None:
+        self._write(path, (*self.shape, len(maps)), maps, mask, tr, np.float32)
+
+    def write_volume(self, path: Path, values: Array, mask: Array) -> None:
+        self._write(path, self.shape, values[None], mask, None, np.float32)
+
+    def write_mask(self, path: Path, mask: Array) -> None:
+        self._write(path, self.shape, np.ones((1, 1)), mask, None, np.uint8)
+
+    def _write(
+        self,
+        path: Path,
+        shape: tuple[int, ...],
+        maps: Array,
+        mask: Array,
+        tr: float | None,
+        dtype: Any,
+    ) -> None:
+        # A fresh header: an input's would carry its scaling, TR and display range along.
+        header = nib.Nifti1Header() if max(shape) < 2**15 else nib.Nifti2Header()
+        header.set_data_dtype(dtype)
+        header.set_data_shape(shape)
+        header.set_qform(self.affine, self.qform_code)
+        header.set_sform(self.affine, self.sform_code or self.qform_code or 2)
+        header.set_xyzt_units("mm", "sec" if tr else None)
+        if tr:
+            header["pixdim"][4] = tr
+        voxels, volume = np.flatnonzero(mask), np.zeros(self.size, dtype)
+        with igzip.IGzipFile(path, "wb", compresslevel=1, mtime=0) as stream:
+            header.write_to(stream)
+            for values in maps:
+                volume[voxels] = values
+                stream.write(volume.data)
+
+
+@dataclass(frozen=True, eq=False)
+class Grayordinates(Space):
+    """CIFTI's surface vertices and subcortical voxels."""
+
+    brain_models: Any
+    suffix = ".dscalar.nii"
+
+    @property
+    def size(self) -> int:
+        return len(self.brain_models)
+
+    def describe(self) -> str:
+        return f"{self.size:,} grayordinates"
+
+    def matches(self, other: Space) -> bool:
+        return isinstance(other, Grayordinates) and (
+            self.brain_models is other.brain_models or self.brain_models == other.brain_models
+        )
+
+    def write(self, path: Path, maps: Array, mask: Array) -> None:
+        names = nib.cifti2.ScalarAxis(component_names(len(maps)))
+        image = nib.Cifti2Image(unmask(maps, mask), (names, self.brain_models))
+        image.nifti_header.set_intent("ConnDenseScalar")
+        image.to_filename(path)
+
+
+@dataclass(frozen=True)
+class Surface(Space):
+    """The vertices of one GIFTI mesh."""
+
+    n_vertices: int
+    structure: str = ""
+    suffix = ".func.gii"
+
+    @property
+    def size(self) -> int:
+        return self.n_vertices
+
+    def describe(self) -> str:
+        return f"{self.size:,} vertices {self.structure}".strip()
+
+    def matches(self, other: Space) -> bool:
+        return (
+            isinstance(other, Surface)
+            and self.size == other.size
+            and len({self.structure, other.structure} - {""}) <= 1
+        )
+
+    def write(self, path: Path, maps: Array, mask: Array) -> None:
+        arrays = [
+            nib.gifti.GiftiDataArray(values, meta={"Name": name}, encoding="B64BIN")
+            for name, values in zip(component_names(len(maps)), unmask(maps, mask))
+        ]
+        structure = {"AnatomicalStructurePrimary": self.structure} if self.structure else {}
+        nib.GiftiImage(darrays=arrays, meta=nib.gifti.GiftiMetaData(structure)).to_filename(path)
+
+
+@dataclass(frozen=True)
+class Columns(Space):
+    """Features with no geometry: the columns of a matrix, or time points."""
+
+    n_columns: int
+    names: tuple[str, ...] = ()
+    suffix = ".h5"
+
+    @property
+    def size(self) -> int:
+        return self.n_columns
+
+    def describe(self) -> str:
+        return f"{self.size:,} columns" + (f" ({self.names[0]} …)" if self.names else "")
+
+    def matches(self, other: Space) -> bool:
+        if not isinstance(other, Columns) or self.size != other.size:
+            return False
+        return not (self.names and other.names) or sorted(self.names) == sorted(other.names)
+
+    def write(self, path: Path, maps: Array, mask: Array) -> None:
+        import h5py
+
+        with h5py.File(path, "w", locking=False) as file:
+            file["components"] = unmask(maps, mask)
+            file["components"].attrs["time_axis"] = 0
+            if self.names:
+                file["names"] = self.names

@@ -1,0 +1,1 @@
+"""From scans to whitened datasets: mask, clean, reduce, choose the order."""

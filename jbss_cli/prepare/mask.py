@@ -1,0 +1,135 @@
+"""Choose the voxels to analyse, from a given mask or from each scan's first few volumes."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from jbss_cli.errors import DataError, attempt, refuse
+from jbss_cli.io.spaces import Columns, Grid, Space
+from jbss_cli.linalg import Array
+from jbss_cli.options import Reading
+from jbss_cli.prepare.inputs import Subject, shared_space
+from jbss_cli.prepare.load import Region, load
+from jbss_cli.prepare.maps import mask_onto, read_mask
+from jbss_cli.progress import Progress
+from jbss_cli.workers import Workers
+
+POOR_COVERAGE = 0.85
+"""A subject who has less than this share of the group's voxels is named."""
+
+_VOLUMES = 5
+_BACKGROUND_SHARE = 0.15
+_FILLS_THE_GRID = 0.9
+
+
+def has_baseline(mean_image: Array, volumes: Array) -> bool:
+    """Whether there is a scanner's mean image, which demeaned and simulated data lack."""
+    return mean_image.size > 0 and abs(np.median(mean_image)) > 2 * np.median(volumes.std(axis=0))
+
+
+def group_region(
+    subjects: Sequence[Subject],
+    reading: Reading,
+    given: Region | None,
+    workers: Workers,
+    progress: Progress,
+) -> tuple[Region, list[float]]:
+    """The features to read, and the share of the group's that each subject covers."""
+    space = shared_space([run.scan for s in subjects for run in s.runs], reading, given)
+    if given and not given.space.matches(space) and isinstance(space, Grid):
+        progress.notice(f"The mask {reading.mask} is on another grid, and was resampled.")
+    if given or not isinstance(space, Grid):
+        mask = mask_onto(given, space, reading.mask) if given else np.ones(space.size, bool)
+        return Region(space, mask), [1.0] * len(subjects)
+    votes, everywhere = np.zeros(space.size, np.int32), np.ones(space.size, bool)
+    packed, problems = [], []
+    outcomes = workers.map(partial(attempt, _subject_masks, space), subjects)
+    for outcome in progress.track("mask", outcomes, len(subjects)):
+        if isinstance(outcome, DataError):
+            problems.append(outcome)
+            continue
+        brain, usable = outcome
+        votes += brain
+        everywhere &= usable
+        packed.append(np.packbits(brain))
+    refuse(problems)
+    typical = 2 * votes >= len(subjects)
+    coverage = [float(np.unpackbits(bits, count=space.size)[typical].mean()) for bits in packed]
+    poor = name_poor_coverage(subjects, coverage, progress)
+    if not (mask := typical & everywhere).any():
+        raise DataError(f"No voxel is inside every subject's brain; check {poor}, or give --mask.")
+    if lost := np.count_nonzero(typical & ~everywhere):
+        progress.notice(f"Dropped {lost:,} voxels that are missing or constant in some subjects.")
+    return Region(space, mask), coverage
+
+
+def own_region(subject: Subject, reading: Reading, given: Region | None) -> Region:
+    """For the temporal domain, where subjects need not share a space."""
+    space = subject.scan.space
+    if given:
+        return (
+            given
+            if isinstance(space, Columns)
+            else Region(space, mask_onto(given, space, reading.mask))
+        )
+    if isinstance(space, Grid):
+        return Region(space, np.logical_and(*_subject_masks(space, subject)))
+    return Region.whole(space)
+
+
+def name_poor_coverage(
+    subjects: Sequence[Subject], coverage: Sequence[float], progress: Progress
+) -> str:
+    """Give notice of subjects who shrink the mask badly, and return the worst one's name."""
+    for subject, share in zip(subjects, coverage):
+        if share < POOR_COVERAGE:
+            progress.notice(
+                f"{subject.scan.name} covers only {share:.0%} of the group's mask, and what it "
+                "lacks may be lost for everyone. Check its registration, or leave it out."
+            )
+    return subjects[int(np.argmin(coverage))].scan.name
+
+
+def _subject_masks(space: Space, subject: Subject) -> tuple[Array, Array]:
+    """What looks like brain, which is put to a vote, and what every subject must have."""
+    assert isinstance(space, Grid)
+    if subject.brain_masks:
+        inside = np.logical_and.reduce([read_mask(path, space) for path in subject.brain_masks])
+        return inside, inside
+    run = subject.runs[0]
+    volumes = load(run.scan, Region.whole(space), first=run.cleaner.first, count=_VOLUMES)
+    finite = np.asarray(np.isfinite(volumes).all(axis=0))
+    usable, filled = finite & (volumes != volumes[0]).any(axis=0), finite & volumes.any(axis=0)
+    if not usable.any():
+        if not filled.any():
+            raise DataError(f"{run.scan.name}: the scan is constant. Leave it out.")
+        return filled, filled
+    sample = volumes[:, usable][:, :: max(1, int(usable.sum()) // 5000)]
+    if has_baseline(sample.mean(axis=0), sample) or (sample >= 0).mean() > 0.99:
+        # Integers can repeat by chance in so few volumes; a constant voxel is found later.
+        return _bright(np.nan_to_num(volumes[-1]), filled), filled
+    if usable.mean() < _FILLS_THE_GRID:
+        return usable, usable
+    return _lively(space, np.nan_to_num(volumes), usable), usable
+
+
+def _bright(image: Array, filled: Array) -> Array:
+    """Above a third of the brain's typical value, unless the background is already gone."""
+    values = image[filled][:: max(1, int(filled.sum()) // 20_000)]
+    level = values.mean() / 3
+    for _ in range(3):
+        level = np.median(values[values >= level]) / 3 if level > 0 else level
+    return filled if (values < level).mean() < _BACKGROUND_SHARE else filled & (image >= level)
+
+
+def _lively(grid: Grid, volumes: Array, usable: Array) -> Array:
+    """With no mean image left, the brain is the one large body that fluctuates most."""
+    from scipy import ndimage
+
+    deviations = ndimage.median_filter(grid.volume(volumes.std(axis=0)), 3).ravel(order="F")
+    bodies, _ = ndimage.label(grid.volume(_bright(deviations, usable)))
+    sizes = np.bincount(bodies.ravel())[1:]
+    if not len(sizes) or sizes.max() < max(0.9 * sizes.sum(), 0.1 * grid.size):
+        return usable
+    return ndimage.binary_fill_holes(bodies == sizes.argmax() + 1).ravel(order="F") & usable

@@ -1,0 +1,137 @@
+"""Reduced subjects on disk: for cohorts that outgrow memory, for resuming and for clusters."""
+
+import hashlib
+import os
+import shutil
+import zipfile
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jbss_cli.io.atomic import temporary_folder
+from jbss_cli.io.scan import damage_named
+from jbss_cli.io.spaces import Grid
+from jbss_cli.linalg import Array
+from jbss_cli.prepare.inputs import Subject
+from jbss_cli.prepare.load import Region, stored_positions
+from jbss_cli.prepare.pca import Whitening
+from jbss_cli.prepare.reduce import Recipe, Reduced
+from jbss_cli.version import __version__
+
+_ROWS, _FACTS = "rows.f32", "facts.npz"
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """Float32 rows in a file, mapped only while they are being sliced."""
+
+    path: str
+    shape: tuple[int, ...]
+    offset: int
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32)
+
+    def __getitem__(self, key: tuple[slice, slice], /) -> Array:
+        return np.asarray(np.memmap(self.path, self.dtype, "r", self.offset, self.shape))[key]
+
+
+def entry_key(subject: Subject, region: Region, recipe: Recipe) -> str:
+    """A digest of all that shapes a reduction: the files, the voxels and the options."""
+    digest = hashlib.sha256()
+
+    def add(*values: object) -> None:
+        for value in values:
+            if isinstance(value, np.ndarray):
+                digest.update(f"{value.shape};".encode() + value.tobytes())
+            else:
+                digest.update(f"{value!r};".encode())
+
+    add(__version__, recipe)
+    for run in subject.runs:
+        scan = run.scan
+        with damage_named(scan.name):
+            for file in scan.files:
+                # The change time also catches a rewrite that restores the modification time.
+                status = file.stat()
+                add(str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        add(scan.member, scan.variable, scan.n_volumes, scan.by_volume, *astuple(run.cleaner))
+        positions = stored_positions(scan, region)
+        add(positions, getattr(scan.space, "affine", None))
+        if positions is None and isinstance(region.space, Grid):
+            add(region.mask, region.space.shape, region.space.affine)
+    return digest.hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """A folder of entries, each of which appears whole by one rename. The first writer wins."""
+
+    folder: Path
+    durable: bool
+    """Whether entries outlive this run, and so must survive a power cut."""
+
+    def keep(self, key: str, compute: Callable[[], Reduced]) -> tuple[Reduced, bool]:
+        """The entry, computed first if it is not there, and whether it was there."""
+        entry = self.folder / key
+        if entry.exists():
+            try:
+                return _read(entry), True
+            except (FileNotFoundError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+                shutil.rmtree(entry, ignore_errors=True)
+        reduced = compute()
+        with temporary_folder(self.folder / "partial") as staging:
+            self._write(staging, reduced)
+            try:
+                staging.rename(entry)
+            except OSError:
+                if not entry.exists():
+                    raise
+        return _read(entry), False
+
+    def _write(self, folder: Path, reduced: Reduced) -> None:
+        with (folder / _ROWS).open("wb") as rows, (folder / _FACTS).open("wb") as facts:
+            for part in (reduced.whitened, reduced.mean_image, reduced.weights):
+                if part is not None:
+                    rows.write(np.ascontiguousarray(part[:, :], np.float32).data)
+            counts = [
+                *reduced.whitened.shape, reduced.mean_image.shape[1], reduced.weights is not None,
+                reduced.max_rank, reduced.kept_means,
+            ]  # fmt: skip
+            whitening = reduced.whitening
+            np.savez(
+                facts,
+                counts=counts,
+                forward=whitening.forward,
+                backward=whitening.backward,
+                variances=np.append(whitening.variances, reduced.total_variance),
+                raw_forward=reduced.raw_forward,
+                dropped=reduced.dropped,
+            )
+            for file in (rows, facts) if self.durable else ():
+                file.flush()
+                os.fsync(file.fileno())
+
+
+def _read(entry: Path) -> Reduced:
+    with (entry / _FACTS).open("rb") as file, np.load(file) as facts:
+        height, width, n_means, weighted, max_rank, kept_means = facts["counts"].tolist()
+        path, ends = entry / _ROWS, 4 * np.cumsum([height * width, n_means, weighted * width])
+        if path.stat().st_size != ends[2]:
+            raise ValueError("the entry is incomplete")
+        variances = facts["variances"]
+        return Reduced(
+            StoredRows(str(path), (height, width), 0),
+            StoredRows(str(path), (1, n_means), int(ends[0])),
+            StoredRows(str(path), (1, width), int(ends[1])) if weighted else None,
+            Whitening(facts["forward"], facts["backward"], variances[:-1]),
+            facts["raw_forward"],
+            facts["dropped"],
+            max_rank,
+            float(variances[-1]),
+            bool(kept_means),
+        )

@@ -1,0 +1,1 @@
+"""Figures and one HTML template, from a saved result alone."""

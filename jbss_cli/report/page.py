@@ -1,0 +1,156 @@
+"""report.html: one file that works offline."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from jbss_cli.io.atomic import added_file
+from jbss_cli.io.spaces import MNI_CODE, Grid
+from jbss_cli.linalg import Array
+from jbss_cli.report.curves import Curve, curve, structures
+from jbss_cli.report.methods import methods_paragraph
+from jbss_cli.report.pixels import THRESHOLD, colour_bar, heatmap
+from jbss_cli.report.slices import Slice, Slicer
+from jbss_cli.results import names
+from jbss_cli.results.measures import Measures
+from jbss_cli.results.tables import read_rows
+from jbss_cli.workers import Workers
+
+_EXAMPLE_SUBJECTS = 4
+
+Figures = list[Slice] | list[Curve]
+
+
+def write_report(measures: Measures, workers: Workers) -> None:
+    result = measures.result
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = _Page(measures)
+    example_maps = list(workers.map(result.matrix, [result.labels[i] for i in page.examples]))
+    rows = read_rows(result.folder / names.COMPONENT_TABLE)
+    stability = read_rows(result.folder / names.STABILITY_TABLE) or [{}] * len(rows)
+    stability_file = result.folder / names.STABILITY_SUMMARY
+    paragraph, references = methods_paragraph(result.summary)
+    html = environment.get_template("template.html").render(
+        summary=result.summary,
+        components=[
+            row | stable | page.component(index, [maps[index] for maps in example_maps])
+            for index, (row, stable) in enumerate(zip(rows, stability))
+        ],
+        quality=page.quality(),
+        stability=json.loads(stability_file.read_bytes()) if stability_file.exists() else None,
+        anatomy=page.slicer
+        and ("the MNI152 template" if page.slicer.template else "the mean image"),
+        temporal=result.temporal,
+        threshold=THRESHOLD,
+        paragraph=paragraph,
+        references=references,
+    )
+    with added_file(result.folder, names.REPORT) as path:
+        path.write_text(html, encoding="utf-8", errors="replace")
+
+
+@dataclass(frozen=True)
+class _Page:
+    measures: Measures
+
+    @cached_property
+    def slicer(self) -> Slicer | None:
+        result = self.measures.result
+        grid = result.region.space
+        if not isinstance(grid, Grid):
+            return None
+        in_mni = grid.sform_code == MNI_CODE or "space-MNI152" in result.labels[0]
+        return Slicer(grid, result.region.mask, result.array("mean_image"), in_mni)
+
+    @cached_property
+    def by_fit(self) -> Array:
+        """Subjects, from the one most like the others to the least."""
+        return np.argsort(-self.measures.fit.mean(axis=1), kind="stable")
+
+    @cached_property
+    def examples(self) -> list[int]:
+        count = min(_EXAMPLE_SUBJECTS, len(self.by_fit)) if len(self.by_fit) > 1 else 0
+        return self.by_fit[np.linspace(0, len(self.by_fit) - 1, count).round().astype(int)].tolist()
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        return self.measures.mean_spectrum()
+
+    @cached_property
+    def sections(self) -> list[tuple[float, float, str]]:
+        return structures(self.measures.result.region)
+
+    def component(self, index: int, subject_maps: list[Array]) -> dict[str, Any]:
+        measures, result = self.measures, self.measures.result
+        group = result.group_matrix[index]
+        peak = max(2 * THRESHOLD, float(np.round(np.percentile(np.abs(group), 99.9))))
+        voxel = self.slicer.peak_of(group) if self.slicer else ()
+
+        def draw(values: Array) -> Figures:
+            if self.slicer:
+                return self.slicer.through(values, voxel, peak)
+            unit = "time point" if result.temporal else "location"
+            return [curve(values, unit, sections=self.sections)]
+
+        typical = self.by_fit[(len(self.by_fit) - 1) // 2]
+        course = measures.time_courses[typical][:, index]
+        frequencies, shares = self.spectrum
+        tr = measures.trs[typical] if measures.trs else None
+        return {
+            "number": index + 1,
+            "group": draw(group),
+            "series": self.slicer.series(group, peak) if self.slicer else [],
+            "peak": peak,
+            "bar": colour_bar(peak),
+            "subjects": [
+                (result.labels[k], measures.fit[k, index], draw(values)[-1])
+                for k, values in zip(self.examples, subject_maps)
+            ],
+            "typical": result.labels[typical],
+            "course": curve(
+                course, "seconds" if tr else "volume", (0, tr * (len(course) - 1)) if tr else None
+            ),
+            "spectrum": curve(
+                100 * shares[:, index],
+                "Hz" if tr else "cycles per volume (TR unknown)",
+                (frequencies[0], frequencies[-1]),
+                (0, 100 * shares[:, index].max()),
+            ),
+            "scv": heatmap(measures.scv_correlations[index]),
+        }
+
+    def quality(self) -> dict[str, Any]:
+        measures, result = self.measures, self.measures.result
+        subjects = [
+            subject | {"fit": float(fit)}
+            for subject, fit in zip(result.summary["subjects"], measures.fit.mean(axis=1))
+        ]
+        titles = {"mask_coverage": "Mask coverage", "variance_kept": "Variance kept"}
+        titles |= {"fit": "Fit to the other subjects"} if len(subjects) > 1 else {}
+        spreads = []
+        for key, title in titles.items():
+            values = np.sort([subject[key] for subject in subjects])
+            lowest = min(subjects, key=lambda subject: subject[key])
+            chart = curve(values, "subjects, sorted", y_range=(min(0, values[0]), 1))
+            spreads.append((title, float(np.median(values)), lowest[key], lowest["label"], chart))
+        costs = result.array("costs")
+        return {
+            "subjects": [subjects[index] for index in self.by_fit[::-1]],
+            "spreads": spreads,
+            "outliers": [subjects[index] for index in measures.outliers()],
+            "alike": measures.alike_pairs(),
+            "entangled": measures.entangled_pairs(),
+            "costs": curve(costs, "step") if len(costs) > 1 else None,
+            "connectivity": heatmap(measures.connectivity.mean(axis=0)),
+            "mask": self.slicer.outline() if self.slicer else [],
+        }

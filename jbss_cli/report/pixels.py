@@ -1,0 +1,74 @@
+"""Arrays as images that a page can embed."""
+
+import base64
+from io import BytesIO
+
+import numpy as np
+from PIL import Image
+
+from jbss_cli.linalg import Array
+
+THRESHOLD = 2.0
+"""Maps have unit variance, and fade in around this many standard deviations."""
+
+_POSITIVE = np.array([(200, 20, 10), (255, 130, 0), (255, 255, 110)])
+_NEGATIVE = np.array([(20, 60, 220), (0, 160, 255), (170, 255, 255)])
+_DIVERGING = np.array(
+    [(33, 102, 172), (146, 197, 222), (247, 247, 247), (244, 165, 130), (178, 24, 43)]
+)
+_HEATMAP_CELLS = 150
+
+
+def _ramp(stops: Array) -> Array:
+    steps, places = np.linspace(0, 1, 256), np.linspace(0, 1, len(stops))
+    return np.column_stack([np.interp(steps, places, channel) for channel in stops.T]).astype("f4")
+
+
+_OVERLAY = np.vstack([_ramp(_POSITIVE), _ramp(_NEGATIVE)])
+
+
+def colour_bar(peak: float) -> str:
+    """The overlay's colours from −peak to peak, as a CSS gradient."""
+    inner = 50 * THRESHOLD / peak
+    places = [
+        *np.linspace(0, 50 - inner, 3),
+        50 - inner,
+        50 + inner,
+        *np.linspace(50 + inner, 100, 3),
+    ]
+    colours = [*_NEGATIVE[::-1], (90, 90, 90), (90, 90, 90), *_POSITIVE]
+    stops = (f"rgb({r},{g},{b}) {place:.0f}%" for (r, g, b), place in zip(colours, places))
+    return f"linear-gradient(to right, {', '.join(stops)})"
+
+
+def enlarge(values: Array, width: int, height: int) -> Array:
+    image = Image.fromarray(np.ascontiguousarray(values, np.float32))
+    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+
+
+def overlay(values: Array, anatomy: Array, peak: float) -> str:
+    """A thresholded map over grey levels from 0 to 255."""
+    pixels = np.repeat(anatomy.astype(np.uint8)[:, :, None], 3, axis=2)
+    shown = np.abs(values) > THRESHOLD - 0.25
+    signed = values[shown]
+    excess = np.abs(signed) - THRESHOLD
+    index = (np.clip(excess / (peak - THRESHOLD), 0, 1) * 255).astype(int) + 256 * (signed < 0)
+    opacity = np.clip(2 * excess + 0.5, 0, 1)[:, None]
+    pixels[shown] = opacity * _OVERLAY[index] + (1 - opacity) * pixels[shown]
+    return _embed(Image.fromarray(pixels), "jpeg", quality=82, subsampling=0)
+
+
+def heatmap(correlations: Array) -> str:
+    """Blue at −1, white at 0 and red at 1; a large matrix is averaged down."""
+    image = Image.fromarray(np.ascontiguousarray(correlations, np.float32))
+    if len(correlations) > _HEATMAP_CELLS:
+        image = image.resize((_HEATMAP_CELLS,) * 2, Image.Resampling.BOX)
+    indexed = Image.fromarray((np.clip(np.asarray(image), -1, 1) * 127.5 + 127.5).astype(np.uint8))
+    indexed.putpalette(_ramp(_DIVERGING).astype(np.uint8).tobytes())
+    return _embed(indexed, "png")
+
+
+def _embed(image: Image.Image, kind: str, **options: int) -> str:
+    buffer = BytesIO()
+    image.save(buffer, kind, **options)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,0 +1,1 @@
+"""The result folder: write it, read it, derive statistics from it."""

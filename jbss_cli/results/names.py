@@ -1,0 +1,30 @@
+"""The names of the result folder's files."""
+
+FORMAT_VERSION = 1
+
+SUMMARY = "summary.json"
+DESCRIPTION = "dataset_description.json"
+DECOMPOSITION = "decomposition.h5"
+COMPONENT_TABLE = "components.tsv"
+FIT_TABLE = "subject_fit.tsv"
+CONNECTIVITY_TABLE = "connectivity.tsv"
+STABILITY_TABLE = "stability.tsv"
+STABILITY_SUMMARY = "stability.json"
+REPORT = "report.html"
+SUBJECTS = "subjects"
+
+
+def mask(suffix: str) -> str:
+    return f"mask{suffix}"
+
+
+def group_maps(suffix: str) -> str:
+    return f"group_components{suffix}"
+
+
+def subject_maps(label: str, suffix: str) -> str:
+    return f"{SUBJECTS}/{label}_components{suffix}"
+
+
+def subject_mixing(label: str, suffix: str = ".tsv") -> str:
+    return f"{SUBJECTS}/{label}_mixing{suffix}"

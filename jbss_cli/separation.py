@@ -1,0 +1,113 @@
+"""Joint separation of arrays in memory."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jbss_cli.algorithms.align import align
+from jbss_cli.algorithms.stack import Stack
+from jbss_cli.algorithms.table import shortfall, solve, subject_order
+from jbss_cli.errors import ConvergenceWarning, DataError, UsageError, refuse
+from jbss_cli.linalg import Array
+from jbss_cli.memory import available_memory
+from jbss_cli.options import Method, Preparation, Resources
+from jbss_cli.prepare.pca import Whitening, principal_axes, project, row_means
+from jbss_cli.workers import start_workers
+
+
+@dataclass(frozen=True)
+class Separation:
+    demixing: list[Array]
+    """K matrices N×M: `demixing[k] @ (datasets[k] − its row means)` has unit variance."""
+    mixing: list[Array]
+    """K matrices M×N, in the datasets' units."""
+    shared_variance: Array
+    """For each component, the leading eigenvalue of its SCV's correlation matrix over K."""
+    scv_correlations: Array
+    """N×K×K."""
+    converged: bool
+    iterations: int
+    stop_reason: str
+    costs: list[float]
+    details: dict[str, Any]
+
+
+def separate(
+    datasets: Sequence[ArrayLike] | Array,
+    algo: str = "accm",
+    n_components: int | None = None,
+    init: str | None = None,
+    refine: bool = True,
+    seed: int = 0,
+    *,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    lags: int = 0,
+    subject_components: int | None = None,
+    jobs: int | None = None,
+) -> Separation:
+    """Separate K datasets of M observations by T samples, matching components across them.
+
+    M may differ between datasets, which are never modified. `n_components=None` keeps every
+    dimension. Only row means are removed; float32 is worked in float32 and all else in float64.
+    """
+    method = Method(algo, init, refine, max_iter, tol, lags, seed)
+    if isinstance(Preparation(n_components, subject_components).n_components, str):
+        raise UsageError("separate() takes a number of components, or None for all.")
+    arrays = _checked(datasets)
+    order = max(map(len, arrays))
+    if n_components:
+        order = subject_order(method, len(arrays), n_components, subject_components)
+
+    def reduce(index: int) -> tuple[Array, Whitening]:
+        data = arrays[index]
+        with np.errstate(invalid="ignore", over="ignore"):
+            means = row_means(data)
+        if not np.isfinite(means).all():
+            raise DataError(f"datasets[{index}] has NaN or infinite values.")
+        whitening = principal_axes(data, means, order)
+        return project(whitening.forward, data, means), whitening
+
+    with start_workers(Resources(jobs).jobs) as workers:
+        whitened, whitenings = zip(*workers.map(reduce, range(len(arrays))))
+        size = n_components or max(1, min(map(len, whitened)))
+        refuse(
+            f"datasets[{index}] has rank {len(rows)}, too low for {size} components."
+            for index, rows in enumerate(whitened)
+            if len(rows) < size
+        )
+        n_dims = min(max(map(len, whitened)), subject_order(method, len(arrays), size, order))
+        stack = Stack(whitened, n_dims, workers, available_memory())
+        solution = solve(stack, size, method)
+        components = align(stack, solution.demixing)
+    if not solution.converged:
+        warnings.warn(shortfall(method, solution), ConvergenceWarning, stacklevel=2)
+    folded = [whitening.fold(rows) for whitening, rows in zip(whitenings, components.demixing)]
+    return Separation(
+        [demixing for demixing, _ in folded],
+        [mixing for _, mixing in folded],
+        components.shared_variance,
+        components.scv_correlations,
+        solution.converged,
+        solution.iterations,
+        solution.stop_reason,
+        solution.costs,
+        solution.details,
+    )
+
+
+def _checked(datasets: Sequence[ArrayLike] | Array) -> list[Array]:
+    arrays = [np.asarray(dataset) for dataset in datasets]
+    if not arrays or any(array.ndim != 2 or not array.size for array in arrays):
+        raise DataError("datasets must be a K×M×T array or a sequence of M×T arrays.")
+    if any(array.dtype.kind not in "biuf" for array in arrays):
+        raise DataError("datasets must hold real numbers; complex data is not supported.")
+    lengths = sorted({array.shape[1] for array in arrays})
+    if len(lengths) > 1 or lengths[0] < 2:
+        raise DataError(f"datasets must share two or more samples (columns), but have {lengths}.")
+    single = all(array.dtype.kind == "f" and array.itemsize <= 4 for array in arrays)
+    return [array.astype(np.float32 if single else float, copy=False) for array in arrays]

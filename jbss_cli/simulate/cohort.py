@@ -1,0 +1,80 @@
+"""Draw a simulated cohort, and write it with its truth."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jbss_cli.errors import choose
+from jbss_cli.io.atomic import check_output, output_folder
+from jbss_cli.io.hdf5 import write_matrix
+from jbss_cli.io.table import write_table
+from jbss_cli.linalg import Array
+from jbss_cli.options import PathLike, Resources, Simulation
+from jbss_cli.progress import Progress
+from jbss_cli.simulate.bold import bold_model, in_second_group
+from jbss_cli.simulate.gaussian import gaussian_model
+from jbss_cli.simulate.model import Model, Subject
+from jbss_cli.simulate.paper import paper_model
+from jbss_cli.simulate.truth import create_truth
+from jbss_cli.workers import start_workers
+
+MODELS = {"paper": paper_model, "gaussian": gaussian_model, "bold": bold_model}
+
+
+def simulate(options: Simulation) -> tuple[Model, Callable[[int], Subject]]:
+    """The model, and a function from a subject's position to the subject.
+
+    Each subject has a generator of its own, so the order of drawing does not matter.
+    """
+    model = MODELS[options.model](options, np.random.default_rng([options.seed, 0]))
+    return model, lambda index: model.draw(index, np.random.default_rng([options.seed, index + 1]))
+
+
+def hybrid(
+    output: PathLike,
+    *,
+    format: str = "nifti",
+    overwrite: bool = False,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    **parameters: Any,
+) -> list[Path]:
+    """Write `subjects/`, `mask.nii.gz` and `truth.h5`, and return the subjects' paths.
+
+    The parameters are those of `jbss hybrid`. Each job holds one subject at a time.
+    """
+    options, progress, output = Simulation(**parameters), progress or Progress(), Path(output)
+    suffix = ".nii.gz" if choose(format, ("nifti", "hdf5"), "--format") == "nifti" else ".h5"
+    check_output(output, overwrite)
+    digits = max(3, len(str(options.subjects)))
+    names = [f"sub-{index + 1:0{digits}d}" for index in range(options.subjects)]
+    with start_workers(Resources(jobs).jobs) as workers, output_folder(output, overwrite) as folder:
+        with progress.stage("model"):
+            model, draw = simulate(options)
+        grid, mask = model.grid, model.mask
+        to_numpy_order = np.arange(grid.size).reshape(grid.shape).ravel(order="F")[mask].argsort()
+        (folder / "subjects").mkdir()
+
+        def write(index: int) -> tuple[Array, Array]:
+            subject, path = draw(index), folder / "subjects" / (names[index] + suffix)
+            if suffix == ".h5":
+                write_matrix(path, subject.data.take(to_numpy_order, axis=1), model.tr)
+            else:
+                grid.write(path, subject.data, mask, model.tr)
+            return subject.mixing, subject.sources.take(to_numpy_order, axis=1)
+
+        grid.write_mask(folder / "mask.nii.gz", mask)
+        with create_truth(folder / "truth.h5", grid, mask, asdict(options) | model.record) as truth:
+            written = progress.track("simulate", workers.map(write, range(len(names))), len(names))
+            for index, (mixing, sources) in enumerate(written):
+                truth[f"mixing/{names[index]}"] = mixing
+                truth[f"sources/{names[index]}"] = sources
+        if options.model == "bold":
+            groups = ["patient" if in_second_group(i) else "control" for i in range(len(names))]
+            write_table(
+                folder / "participants.tsv", ["participant_id", "group"], zip(names, groups)
+            )
+    return [output / "subjects" / (name + suffix) for name in names]

@@ -1,0 +1,1 @@
+"""Whole jobs, each callable from Python: the command line only parses, calls and prints."""

@@ -1,0 +1,31 @@
+"""Add to a saved result: its report, template names, or a score."""
+
+from pathlib import Path
+from typing import Any
+
+from jbss_cli.options import PathLike
+from jbss_cli.report.page import write_report
+from jbss_cli.results import names
+from jbss_cli.results.measures import Measures
+from jbss_cli.results.read import Result
+from jbss_cli.results.score import score
+from jbss_cli.results.tables import write_component_table
+from jbss_cli.results.templates import Templates
+from jbss_cli.simulate.truth import Truth
+from jbss_cli.workers import Threads
+
+
+def rebuild_report(
+    result: Result, *, templates: PathLike | None = None, template_labels: PathLike | None = None
+) -> Path:
+    """Write report.html again, first naming the components if templates are given."""
+    measures = Measures(result)
+    if named := Templates.read(templates, template_labels):
+        write_component_table(measures, named)
+    write_report(measures, Threads())
+    return result.folder / names.REPORT
+
+
+def score_result(result: Result, truth: PathLike) -> dict[str, Any]:
+    """Joint-ISI and map correlation against a `truth.h5`. The folder is not changed."""
+    return score(result, Truth.read(Path(truth)), Threads())
