@@ -27,7 +27,7 @@ class _Bar(NamedTuple):
     kurtosis_ratio: float
 
 
-_BLIND = _Bar(0.25, 1.25)
+_BLIND = _Bar(0.25, 1.0)
 _SIGHTED = _Bar(0.05, 1.75)
 
 
@@ -121,7 +121,9 @@ def _is_a_blend(stack: Stack, root: Array, rival: Array, rotated: Array, gap: fl
     weighted = [rotated * _modes(_loadings(root, rotated))[0], rival * rival_weights]
     maps = stack.group_maps(np.concatenate(weighted, axis=1))
     of_jade, of_rival = np.abs(kurtosis(maps)).reshape(2, -1).mean(axis=1)
-    return bool(of_jade > bar.kurtosis_ratio * of_rival + 3 * np.sqrt(24 / stack.n_samples))
+    # Free to rotate N Gaussian maps, JADE finds this much kurtosis by chance.
+    chance = 1.4 * np.sqrt(24 * rival.shape[1] / stack.n_samples)
+    return bool(of_jade > bar.kurtosis_ratio * of_rival + chance)
 
 
 def _modes(loadings: Array) -> tuple[Array, Array]:

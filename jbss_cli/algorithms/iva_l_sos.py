@@ -28,7 +28,7 @@ def iva_l_sos(problem: Problem) -> Solution:
         problem.start,
         problem.stopping,
         refresh=REFRESH,
-        resolution=max(1e-13, float(np.finfo(stack.dtype).eps) / 4),
+        resolution=max(1e-13, float(np.finfo(stack.dtype).eps)),
     )
 
 

@@ -37,7 +37,7 @@ def minimise(
     """Descend until the gradient's largest entry is below the tolerance.
 
     The preconditioner is rebuilt every `refresh` steps. `resolution` is the relative rounding
-    error of the cost: a step may raise it by that much, or descent would stall near the minimum.
+    error of the cost.
     """
     position, point = start, evaluate(start)
     gradient, costs = point.gradient(), [point.cost]
@@ -54,10 +54,13 @@ def minimise(
         step *= min(1.0, _LARGEST_STEP / np.abs(step).max())
         for _ in range(_HALVINGS):
             candidate = move(position, step)
-            trial = evaluate(candidate)
-            slack = resolution * abs(point.cost)
-            if trial.cost <= point.cost + 1e-4 * np.vdot(gradient, step) + slack:
-                break
+            trial, slope = evaluate(candidate), np.vdot(gradient, step)
+            error = resolution * abs(point.cost)
+            if trial.cost <= point.cost + 1e-4 * slope + error:
+                arrived = trial.gradient()
+                # Where rounding hides the change in cost, the slope tells if we overshot.
+                if trial.cost < point.cost - error or np.vdot(arrived, step) < -0.8 * slope:
+                    break
             step /= 2
         else:
             if not history:
@@ -66,7 +69,7 @@ def minimise(
             history.clear()
             precondition = None
             continue
-        previous, gradient = gradient, trial.gradient()
+        previous, gradient = gradient, arrived
         if np.vdot(step, gradient - previous) > 0:
             history.append((step, gradient - previous))
         position, point = candidate, trial
@@ -83,6 +86,9 @@ def _direction(
         weights.append(np.vdot(step, direction) / np.vdot(step, change))
         direction -= weights[-1] * change
     direction = precondition(direction)
+    if history:
+        step, change = history[-1]
+        direction *= np.vdot(step, change) / np.vdot(change, precondition(change))
     for (step, change), weight in zip(history, reversed(weights)):
         direction += (weight - np.vdot(change, direction) / np.vdot(step, change)) * step
     return direction

@@ -5,16 +5,28 @@ Every variant returns K×N×N demixing, and is plain CCA on two datasets.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from jbss_cli.algorithms.problem import Problem, Solution, Stopping
-from jbss_cli.algorithms.scv import scv_covariances, transform_blocks
+from jbss_cli.algorithms.scv import scv_covariances, transform_blocks, weighted_cross_covariances
 from jbss_cli.algorithms.spectrum import as_demixing
 from jbss_cli.linalg import Array, leading_eigenvector, log_determinants, unit_rows
 
 Stage = Callable[[Array, Array], Solution]
 """From the remaining covariance and the K×n×N basis it is in, one SCV's K×n vectors."""
+
+
+_SCOUTING_STEPS = 10
+
+
+class _Criterion(NamedTuple):
+    cost: Callable[[Array], Array]
+    """Of SCV correlation matrices."""
+    weights: Callable[[Array], Array]
+    """From those matrices, how much each dataset's source pulls on each other's."""
+    sweep: Callable[[Array, Array, Array], None]
 
 
 def sumcorr(problem: Problem) -> Solution:
@@ -36,12 +48,15 @@ def minvar(problem: Problem) -> Solution:
 
 def ssqcor(problem: Problem) -> Solution:
     """Maximise the sum of squared correlations of each SCV in turn."""
-    return _deflate(problem, _iterative(problem, _ssqcor_costs, _ssqcor_sweep))
+    return _deflate(
+        problem, _iterative(problem, _Criterion(_ssqcor_costs, np.asarray, _ssqcor_sweep))
+    )
 
 
 def genvar(problem: Problem) -> Solution:
     """Minimise the determinant of each SCV's correlation matrix in turn."""
-    return _deflate(problem, _iterative(problem, log_determinants, _genvar_sweep))
+    criterion = _Criterion(log_determinants, _regression_weights, _genvar_sweep)
+    return _deflate(problem, _iterative(problem, criterion))
 
 
 def _eigenvectors(matrix: Array, first: int, last: int) -> Array:
@@ -76,21 +91,21 @@ def _deflate(problem: Problem, stage: Stage) -> Solution:
     )
 
 
-def _iterative(
-    problem: Problem,
-    cost: Callable[[Array], Array],
-    sweep: Callable[[Array, Array, Array], None],
-) -> Stage:
+def _iterative(problem: Problem, criterion: _Criterion) -> Stage:
     def stage(covariance: Array, basis: Array) -> Solution:
         assert problem.start is not None
         n_datasets, size, _ = basis.shape
-        # Begin at the best of the start's SCVs, as far as they lie in what remains.
-        projected = problem.start @ basis.mT
-        remaining = np.argsort(np.square(projected).sum(axis=(0, 2)))[-size:]
-        candidates = unit_rows(projected[:, remaining] + 1e-9)
-        vectors = candidates[:, cost(scv_covariances(covariance, candidates)).argmin()].copy()
+        # Each of the start's SCVs, as far as it lies in what remains, heads for a local optimum.
+        # Cheap steps for all of them at once show which is worth finishing.
+        candidates = unit_rows(problem.start @ basis.mT + 1e-9).astype(covariance.dtype)
+        for _ in range(_SCOUTING_STEPS):
+            weights = criterion.weights(scv_covariances(covariance, candidates))
+            pull = weighted_cross_covariances(covariance, candidates, weights)
+            candidates = unit_rows(unit_rows(pull - candidates) + 0.3 * candidates)
+        best = criterion.cost(scv_covariances(covariance, candidates)).argmin()
         rows = covariance.astype(float, copy=False).reshape(n_datasets, size, -1)
-        return _ascend(rows, vectors, cost, sweep, problem.stopping)
+        vectors = unit_rows(candidates[:, best].astype(float))
+        return _ascend(rows, vectors, criterion, problem.stopping)
 
     return stage
 
@@ -98,8 +113,7 @@ def _iterative(
 def _ascend(
     rows: Array,
     vectors: Array,
-    cost: Callable[[Array], Array],
-    sweep: Callable[[Array, Array, Array], None],
+    criterion: _Criterion,
     stopping: Stopping,
 ) -> Solution:
     """Sweep over the datasets, solving exactly for one vector at a time, until none moves."""
@@ -108,8 +122,8 @@ def _ascend(
     costs = []
     for _ in range(stopping.max_iter):
         before = vectors.copy()
-        sweep(rows, vectors, cross)
-        costs.append(float(cost(_correlations(cross, vectors))))
+        criterion.sweep(rows, vectors, cross)
+        costs.append(float(criterion.cost(_correlations(cross, vectors))))
         change = float(1 - np.abs(np.einsum("kp,kp->k", before, vectors)).min())
         if change <= stopping.tol:
             break
@@ -149,3 +163,10 @@ def _genvar_sweep(rows: Array, vectors: Array, cross: Array) -> None:
         column = regression @ vectors[index]
         column[index] = -1
         inverse += np.outer(column, column / (1 - vectors[index] @ form @ vectors[index]))
+
+
+def _regression_weights(correlations: Array) -> Array:
+    """For predicting each dataset's source from the others', with ones on the diagonal."""
+    precisions = np.linalg.inv(correlations)
+    identity = np.eye(correlations.shape[1], dtype=correlations.dtype)
+    return 2 * identity - precisions / np.einsum("nkk->nk", precisions)[:, :, None]

@@ -44,7 +44,7 @@ def command(
     noise: Annotated[float, Option(help="bold: SD of the white noise.")] = _USUAL.noise,
     artefacts: Annotated[int, Option(help="bold: sources of one subject only.")] = _USUAL.artefacts,
     group_effect: Annotated[
-        float, Option(help="bold: add this many SD around the first network's peak in patients.")
+        float, Option(help="bold: add a region of this many SD to the patients' first network.")
     ] = _USUAL.group_effect,
     **options: Any,
 ) -> None:

@@ -1,26 +1,102 @@
-"""CIFTI-2 dense time series, and dense scalars as masks or templates."""
+"""CIFTI-2: dense or parcellated series in, dense scalars out.
 
+nibabel takes a quarter of a second to build a 91k header's axes, for every file read or written.
+All that matters here is whether two files' brain models agree, so their XML is kept as it is.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from xml.etree import ElementTree
 
 import nibabel as nib
+import numpy as np
 
 from jbss_cli.errors import DataError
 from jbss_cli.io.raw import RawRows
 from jbss_cli.io.scan import Scan, plausible_tr
-from jbss_cli.io.spaces import Columns, Grayordinates, Space
+from jbss_cli.io.spaces import Columns, Space, component_names, unmask
+from jbss_cli.linalg import Array
+
+_EXTENSION_CODE = 32
+_INTENTS = range(3000, 3100)
+_KIND = "IndicesMapToDataType"
 
 
-def cifti_scan(path: Path, image: Any) -> Scan:
-    series, features = (image.header.get_axis(axis) for axis in (0, image.ndim - 1))
-    if image.ndim != 2 or not isinstance(series, nib.cifti2.SeriesAxis | nib.cifti2.ScalarAxis):
-        raise DataError(f"{path}: this CIFTI file is not a time series. Give a .dtseries.nii.")
-    space: Space
-    if isinstance(features, nib.cifti2.BrainModelAxis):
-        space = Grayordinates(features)
-    else:
-        space = Columns(len(features), tuple(map(str, getattr(features, "name", ()))))
-    # CIFTI keeps each grayordinate's whole time course together.
-    rows = RawRows.of_proxy(image.dataobj, space.size, len(series)).checked(path)
-    tr = plausible_tr(series.step) if getattr(series, "unit", None) == "SECOND" else None
-    return Scan(path, space, len(series), rows, (path,), by_volume=False, tr=tr)
+@dataclass(frozen=True)
+class Grayordinates(Space):
+    """Surface vertices and subcortical voxels."""
+
+    structures: tuple[tuple[str, int], ...]
+    """Each brain structure's name and number of grayordinates, in stored order."""
+    digest: bytes
+    """Of the vertex and voxel indices."""
+    xml: bytes = field(compare=False, repr=False)
+    suffix = ".dscalar.nii"
+
+    @classmethod
+    def of(cls, axis: ElementTree.Element) -> "Grayordinates":
+        models = axis.findall("BrainModel")
+        structures = tuple(
+            (m.attrib["BrainStructure"], int(m.attrib["IndexCount"])) for m in models
+        )
+        indices = " ".join(text for model in models for text in model.itertext())
+        digest = hashlib.sha256(np.fromstring(indices, int, sep=" ").tobytes()).digest()
+        return cls(structures, digest, ElementTree.tostring(axis))
+
+    @property
+    def size(self) -> int:
+        return sum(count for _, count in self.structures)
+
+    def describe(self) -> str:
+        return f"{self.size:,} grayordinates in {len(self.structures)} structures"
+
+    def matches(self, other: Space) -> bool:
+        return self == other
+
+    def write(self, path: Path, maps: Array, mask: Array) -> None:
+        names = "".join(
+            f"<NamedMap><MapName>{n}</MapName></NamedMap>" for n in component_names(len(maps))
+        )
+        scalars = (
+            f'<MatrixIndicesMap AppliesToMatrixDimension="0" {_KIND}="CIFTI_INDEX_TYPE_SCALARS">'
+        )
+        opening = f'<CIFTI Version="2"><Matrix>{scalars}{names}</MatrixIndicesMap>'
+        xml = opening.encode() + self.xml + b"</Matrix></CIFTI>"
+        image = nib.Nifti2Image(unmask(maps, mask)[None, None, None, None], None)
+        image.header.set_intent("ConnDenseScalar", name="ConnDenseScalar")
+        image.header.extensions.append(nib.nifti1.Nifti1Extension(_EXTENSION_CODE, xml))
+        image.to_filename(path)
+
+
+def cifti_scan(path: Path) -> Scan | None:
+    """None if this .nii file is an ordinary image."""
+    with path.open("rb") as file:
+        block = file.read(nib.Nifti2Header.sizeof_hdr)
+        if not nib.Nifti2Header.may_contain_header(block):
+            return None
+        header = nib.Nifti2Header(block, check=False)
+        if header["intent_code"] not in _INTENTS:
+            return None
+        extensions = file.read(int(header["vox_offset"]) - len(block))
+    xml = extensions[extensions.index(b"<CIFTI") : extensions.index(b"</CIFTI>")] + b"</CIFTI>"
+    root = ElementTree.fromstring(xml)
+    axes = {axis.get("AppliesToMatrixDimension"): axis for axis in root.iter("MatrixIndicesMap")}
+    is_series = axes.keys() == {"0", "1"} and axes["0"].attrib[_KIND].endswith(
+        ("SERIES", "SCALARS")
+    )
+    if not is_series or not root.get("Version", "").startswith("2"):
+        raise DataError(
+            f"{path}: not a CIFTI-2 time series. Give a .dtseries.nii or .ptseries.nii."
+        )
+    series, features = axes["0"], axes["1"]
+    n_volumes, size = header.get_data_shape()[4:]
+    names = tuple(parcel.attrib["Name"] for parcel in features.iter("Parcel"))
+    space = Columns(size, names) if names else Grayordinates.of(features)
+    if space.size != size:
+        raise ValueError(f"its brain models have {space.size} grayordinates and its data {size}")
+    # Each grayordinate's whole time course is stored together.
+    rows = RawRows.of_proxy(nib.arrayproxy.ArrayProxy(str(path), header), size, n_volumes)
+    step = float(series.get("SeriesStep", 0)) * 10 ** int(series.get("SeriesExponent", 0))
+    tr = plausible_tr(step) if series.get("SeriesUnit") == "SECOND" else None
+    return Scan(path, space, n_volumes, rows.checked(path), (path,), by_volume=False, tr=tr)

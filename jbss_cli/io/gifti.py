@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, iterparse
+from xml.etree.ElementTree import Element, iterparse
 
 import nibabel as nib
 import numpy as np
@@ -45,13 +45,10 @@ def open_gifti(path: Path, hints: Hints) -> list[Scan]:
 
 def _elements(path: Path) -> Iterator[Element]:
     with path.open("rb") as file:
-        try:
-            for _, element in iterparse(file):
-                if element.tag in ("MD", "DataArray"):
-                    yield element
-                    element.clear()
-        except ParseError as error:
-            raise ValueError(error) from error
+        for _, element in iterparse(file):
+            if element.tag in ("MD", "DataArray"):
+                yield element
+                element.clear()
 
 
 def _shape(array: Element) -> tuple[int, ...]:

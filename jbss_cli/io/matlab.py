@@ -1,6 +1,5 @@
 """MATLAB files: a matrix, a 4D array, or a cell array with one subject in each cell."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 from jbss_cli.errors import DataError
 from jbss_cli.io.arrays import array_scan, is_series, pick_variable, slabs
 from jbss_cli.io.hdf5 import open_hdf5
-from jbss_cli.io.scan import Hints, Scan
+from jbss_cli.io.scan import Hints, Loaded, Scan
 from jbss_cli.linalg import Array
 
 SUFFIXES = (".mat",)
@@ -42,7 +41,7 @@ def open_matlab(path: Path, hints: Hints) -> list[Scan]:
     describe = partial(array_scan, path, hints=hints, column_major=True, order="F", variable=name)
     if kind != "cell":
         held = 8 * int(np.prod(shape))
-        return [describe(shape, partial(_stream, path, name), held_bytes=held)]
+        return [describe(shape, Loaded(partial(_load_as_stored, path, name)), held_bytes=held)]
     # Before v7.3 a cell's shape is known only by loading it, so the cells stay loaded.
     scans = []
     for number, cell in enumerate(_load(path, name).ravel(order="F"), start=1):
@@ -60,5 +59,5 @@ def _load(path: Path, name: str) -> Array:
     return loadmat(path, variable_names=[name])[name]
 
 
-def _stream(path: Path, name: str) -> Iterator[Array]:
-    return slabs(_load(path, name).T)
+def _load_as_stored(path: Path, name: str) -> Array:
+    return _load(path, name).T

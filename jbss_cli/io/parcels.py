@@ -1,12 +1,11 @@
 """Parcel time series in a text table, a time point on each row."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from jbss_cli.io.scan import Hints, Scan
+from jbss_cli.io.scan import Hints, Loaded, Scan
 from jbss_cli.io.spaces import Columns
 from jbss_cli.io.table import Table, read_table, tidy
 from jbss_cli.linalg import Array
@@ -19,7 +18,7 @@ _CLOCKS = ("time", "t", "tr", "index", "frame", "volume", "timepoint", "time_poi
 def open_parcels(path: Path, hints: Hints) -> list[Scan]:
     table = read_table(path)
     columns = _signal_columns(table)
-    stream = partial(_stream, path)
+    stream = Loaded(partial(_load, path))
     if hints.time_axis == 1:
         return [Scan(path, Columns(len(table)), len(columns), stream, (path,), False, "C")]
     names = tuple(table.names[column] for column in columns) if table.names else ()
@@ -35,6 +34,6 @@ def _signal_columns(table: Table) -> list[int]:
     return list(range(int(clock), len(table.fields)))
 
 
-def _stream(path: Path) -> Iterator[Array]:
+def _load(path: Path) -> Array:
     table = read_table(path)
-    yield table.numbers(_signal_columns(table))
+    return table.numbers(_signal_columns(table))

@@ -62,11 +62,21 @@ class RawRows:
             file.seek(-4, 2)
             return int.from_bytes(file.read(), "little")
 
+    def whole(self) -> Array | None:
+        """All rows at once, if they are float32 already and so take no more memory that way."""
+        if self.dtype != np.float32 or self.gzipped or self._scaled:
+            return None
+        return np.fromfile(self.path, self.dtype, self.n_rows * self.row_length, offset=self.offset)
+
+    @property
+    def _scaled(self) -> bool:
+        return bool(self.intercept != 0 or np.any(self.slope != 1))
+
     def __call__(self) -> Iterator[Array]:
         runs = spans(self.n_rows, BLOCK_BYTES // (self.row_length * self.dtype.itemsize))
         buffer = np.empty((-(-self.n_rows // len(runs)), self.row_length), self.dtype)
         slopes = np.broadcast_to(self.slope, self.n_rows).astype(np.float32)[:, None]
-        scaled = self.intercept != 0 or (slopes != 1).any()
+        scaled = self._scaled
         with igzip.open(self.path) if self.gzipped else self.path.open("rb") as stream:
             stream.read(self.offset)
             for run in runs:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from xml.parsers.expat import ExpatError
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 from isal import isal_zlib
@@ -19,8 +19,8 @@ from jbss_cli.linalg import Array
 
 BLOCK_BYTES = 2**20
 
-_DAMAGE: tuple[type[Exception], ...] = (
-    OSError, EOFError, ValueError, KeyError, IndexError, TypeError, OverflowError, ExpatError,
+_DAMAGE: tuple[Any, ...] = (
+    OSError, EOFError, ValueError, KeyError, IndexError, TypeError, OverflowError, ParseError,
     zlib.error, isal_zlib.error, HeaderDataError, ImageDataError, ImageFileError,
 )  # fmt: skip
 
@@ -61,13 +61,39 @@ class Scan:
     def name(self) -> str:
         return f"{self.path}{{{self.member}}}" if self.member else str(self.path)
 
+    def whole(self) -> Array | None:
+        """Volumes by features as float32, where the reader can hand that over without a copy."""
+        with damage_named(self.name):
+            stored = self.stream.whole() if hasattr(self.stream, "whole") else None
+        if stored is None:
+            return None
+        require_real(self.name, stored.dtype)
+        stored = stored.astype(np.float32, copy=False).reshape(-1, self._row_length)
+        return stored if self.by_volume else stored.T
+
+    @property
+    def _row_length(self) -> int:
+        return self.space.size if self.by_volume else self.n_volumes
+
     def blocks(self) -> Iterator[Array]:
         """2D blocks in stored order. Each may be overwritten by the next."""
-        row_length = self.space.size if self.by_volume else self.n_volumes
         with damage_named(self.name):
             for block in self.stream():
                 require_real(self.name, block.dtype)
-                yield block.reshape(-1, row_length)
+                yield block.reshape(-1, self._row_length)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The stream of a format whose library loads everything at once."""
+
+    load: Callable[[], Array]
+
+    def whole(self) -> Array:
+        return self.load()
+
+    def __call__(self) -> Iterator[Array]:
+        yield self.load()
 
 
 @contextmanager

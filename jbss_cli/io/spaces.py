@@ -149,32 +149,6 @@ class Grid(Space):
                 stream.write(volume.data)
 
 
-@dataclass(frozen=True, eq=False)
-class Grayordinates(Space):
-    """CIFTI's surface vertices and subcortical voxels."""
-
-    brain_models: Any
-    suffix = ".dscalar.nii"
-
-    @property
-    def size(self) -> int:
-        return len(self.brain_models)
-
-    def describe(self) -> str:
-        return f"{self.size:,} grayordinates"
-
-    def matches(self, other: Space) -> bool:
-        return isinstance(other, Grayordinates) and (
-            self.brain_models is other.brain_models or self.brain_models == other.brain_models
-        )
-
-    def write(self, path: Path, maps: Array, mask: Array) -> None:
-        names = nib.cifti2.ScalarAxis(component_names(len(maps)))
-        image = nib.Cifti2Image(unmask(maps, mask), (names, self.brain_models))
-        image.nifti_header.set_intent("ConnDenseScalar")
-        image.to_filename(path)
-
-
 @dataclass(frozen=True)
 class Surface(Space):
     """The vertices of one GIFTI mesh."""

@@ -26,9 +26,9 @@ _AFNI_SPACE_CODES = {"TLRC": 3, "MNI": 4, "MNI_ANAT": 4}
 
 
 def open_volumes(path: Path, hints: Hints) -> list[Scan]:
+    if path.suffix.lower() == ".nii" and (cifti := cifti_scan(path)):
+        return [cifti]
     image: Any = nib.load(path)
-    if isinstance(image, nib.Cifti2Image):
-        return [cifti_scan(path, image)]
     shape = (*map(int, image.shape), 1, 1)
     if sum(length > 1 for length in shape[3:]) > 1:
         raise DataError(f"{path}: shape {image.shape} has more than one axis beyond space.")

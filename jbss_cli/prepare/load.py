@@ -64,6 +64,9 @@ def load(
     """`count` volumes from `first` on, smoothed by `fwhm` millimetres and resampled if needed."""
     positions = stored_positions(scan, region)
     n_volumes = min(count or scan.n_volumes, scan.n_volumes - first)
+    everything = positions is not None and np.array_equal(positions, np.arange(scan.space.size))
+    if everything and not (fwhm or count) and out is None and (whole := scan.whole()) is not None:
+        return whole[first:]
     if not scan.by_volume and positions is not None and not fwhm:
         matrix = _gather_time_courses(scan, positions, first + n_volumes)[first:]
         if out is not None:
@@ -77,7 +80,6 @@ def load(
     if positions is None:
         _resample(scan, region, volumes, matrix)
         return matrix
-    everything = np.array_equal(positions, np.arange(scan.space.size))
     for index, volume in enumerate(volumes):
         if everything:
             matrix[index] = volume
@@ -85,7 +87,8 @@ def load(
             volume.take(positions, out=matrix[index], mode="clip")
         else:
             matrix[index] = volume.take(positions, mode="clip")
-    matrix[0, broken[positions]] = np.nan
+    if fwhm:
+        matrix[0, broken[positions]] = np.nan
     return matrix
 
 

@@ -21,6 +21,7 @@ POOR_COVERAGE = 0.85
 _VOLUMES = 5
 _BACKGROUND_SHARE = 0.15
 _FILLS_THE_GRID = 0.9
+_ISLAND_SHARE = 0.05
 
 
 def has_baseline(mean_image: Array, volumes: Array) -> bool:
@@ -34,8 +35,13 @@ def group_region(
     given: Region | None,
     workers: Workers,
     progress: Progress,
+    *,
+    reads_on: bool = True,
 ) -> tuple[Region, list[float]]:
-    """The features to read, and the share of the group's that each subject covers."""
+    """The features to read, and the share of the group's that each subject covers.
+
+    If the caller `reads_on`, damaged scans are passed over, to be listed with those it finds.
+    """
     space = shared_space([run.scan for s in subjects for run in s.runs], reading, given)
     if given and not given.space.matches(space) and isinstance(space, Grid):
         progress.notice(f"The mask {reading.mask} is on another grid, and was resampled.")
@@ -43,19 +49,22 @@ def group_region(
         mask = mask_onto(given, space, reading.mask) if given else np.ones(space.size, bool)
         return Region(space, mask), [1.0] * len(subjects)
     votes, everywhere = np.zeros(space.size, np.int32), np.ones(space.size, bool)
-    packed, problems = [], []
+    packed, problems = {}, []
     outcomes = workers.map(partial(attempt, _subject_masks, space), subjects)
-    for outcome in progress.track("mask", outcomes, len(subjects)):
+    for index, outcome in enumerate(progress.track("mask", outcomes, len(subjects))):
         if isinstance(outcome, DataError):
             problems.append(outcome)
             continue
         brain, usable = outcome
         votes += brain
         everywhere &= usable
-        packed.append(np.packbits(brain))
-    refuse(problems)
-    typical = 2 * votes >= len(subjects)
-    coverage = [float(np.unpackbits(bits, count=space.size)[typical].mean()) for bits in packed]
+        packed[index] = np.packbits(brain)
+    if not (reads_on and packed) or subjects[0].brain_masks:
+        refuse(problems)
+    typical, coverage = 2 * votes >= len(packed), [1.0] * len(subjects)
+    for index, bits in packed.items():
+        covered = np.unpackbits(bits, count=space.size)[typical]
+        coverage[index] = float(covered.sum() / max(len(covered), 1))
     poor = name_poor_coverage(subjects, coverage, progress)
     if not (mask := typical & everywhere).any():
         raise DataError(f"No voxel is inside every subject's brain; check {poor}, or give --mask.")
@@ -108,7 +117,8 @@ def _subject_masks(space: Space, subject: Subject) -> tuple[Array, Array]:
     sample = volumes[:, usable][:, :: max(1, int(usable.sum()) // 5000)]
     if has_baseline(sample.mean(axis=0), sample) or (sample >= 0).mean() > 0.99:
         # Integers can repeat by chance in so few volumes; a constant voxel is found later.
-        return _bright(np.nan_to_num(volumes[-1]), filled), filled
+        bright = _bright(np.nan_to_num(volumes[-1]), filled)
+        return filled if bright is filled else _without_islands(space, bright), filled
     if usable.mean() < _FILLS_THE_GRID:
         return usable, usable
     return _lively(space, np.nan_to_num(volumes), usable), usable
@@ -123,13 +133,22 @@ def _bright(image: Array, filled: Array) -> Array:
     return filled if (values < level).mean() < _BACKGROUND_SHARE else filled & (image >= level)
 
 
+def _without_islands(grid: Grid, bright: Array) -> Array:
+    """Eyes and specks of scalp are as bright as the brain, but small and apart from it."""
+    from scipy import ndimage
+
+    bodies = ndimage.label(grid.volume(bright))[0].ravel(order="F")
+    sizes = np.bincount(bodies[bright])
+    return bright & (sizes >= _ISLAND_SHARE * sizes.max())[bodies]
+
+
 def _lively(grid: Grid, volumes: Array, usable: Array) -> Array:
     """With no mean image left, the brain is the one large body that fluctuates most."""
     from scipy import ndimage
 
     deviations = ndimage.median_filter(grid.volume(volumes.std(axis=0)), 3).ravel(order="F")
-    bodies, _ = ndimage.label(grid.volume(_bright(deviations, usable)))
-    sizes = np.bincount(bodies.ravel())[1:]
-    if not len(sizes) or sizes.max() < max(0.9 * sizes.sum(), 0.1 * grid.size):
+    bright = _bright(deviations, usable)
+    body = _without_islands(grid, bright) if bright.any() else bright
+    if ndimage.label(grid.volume(body))[1] != 1 or body.mean() < 0.1:
         return usable
-    return ndimage.binary_fill_holes(bodies == sizes.argmax() + 1).ravel(order="F") & usable
+    return ndimage.binary_fill_holes(grid.volume(body)).ravel(order="F") & usable

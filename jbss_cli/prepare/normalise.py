@@ -9,7 +9,7 @@ from jbss_cli.algorithms.stack import Rows
 from jbss_cli.linalg import Array
 from jbss_cli.prepare.pca import Whitening, principal_axes, row_means, whiten
 
-_UNEVEN = 0.3
+_UNEVEN = 0.25
 """Spread of the log noise variance over voxels, beyond what sampling gives."""
 _QUIETEST = 0.1
 """No voxel counts as quieter than this share of the median standard deviation."""
@@ -29,9 +29,17 @@ def noise_is_uneven(data: Array, max_rank: int, magnitude: float) -> bool:
     )
     if len(components) < count - 1:
         return False  # noise-free data fits the model exactly, and weights would only bend it
-    noise = components[count // 2 :] * (deviations / np.median(deviations))
-    spread = np.log(np.square(noise).mean(axis=0) + 1e-12).var()
-    return bool(spread - 2 / (len(noise) - 1) > _UNEVEN**2)
+    noise = np.square(components[count // 2 :]).mean(axis=0)
+    before, after = _log_spread(noise * np.square(deviations, dtype=float)), _log_spread(noise)
+    by_chance = 2 / (count - count // 2 - 2)
+    # Where variance is mostly signal, dividing by it flattens the peaks and evens out nothing.
+    return before**2 - by_chance > _UNEVEN**2 and after < 2 * before
+
+
+def _log_spread(variances: Array) -> float:
+    """A standard deviation that a few odd voxels cannot sway."""
+    low, high = np.quantile(np.log(variances.astype(float) + np.finfo(float).tiny), [0.05, 0.95])
+    return float(high - low) / 3.29
 
 
 def whiten_weighted(

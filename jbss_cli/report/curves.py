@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jbss_cli.io.spaces import Grayordinates
+from jbss_cli.io.cifti import Grayordinates
 from jbss_cli.linalg import Array
 from jbss_cli.prepare.load import Region
 
@@ -53,8 +53,9 @@ def structures(region: Region) -> list[tuple[float, float, str]]:
     """Where the cortices and the rest lie along a CIFTI map's masked grayordinates."""
     if not isinstance(region.space, Grayordinates):
         return []
-    names = region.space.brain_models.name[region.mask]
-    names = np.where(np.char.find(names, "CORTEX") >= 0, names, "subcortex")
+    labels, counts = zip(*region.space.structures)
+    names = np.repeat([name if "CORTEX" in name else "subcortex" for name in labels], counts)
+    names = names[region.mask]
     starts = [0, *(np.flatnonzero(names[1:] != names[:-1]) + 1).tolist(), len(names)]
     return [
         (100 * start / len(names), 100 * (stop - start) / len(names), _readable(names[start]))

@@ -97,9 +97,7 @@ def methods_paragraph(summary: dict[str, Any]) -> tuple[str, list[str]]:
     if options.preparation.n_components == "auto":
         size += ", the median of the datasets' estimated orders,"
     if name == "reference":
-        sentences.append(
-            f"In each, {size} were found as the uncorrelated sources closest to reference maps."
-        )
+        sentences.append(f"In each, {size} were found as the sources closest to reference maps.")
         return " ".join(sentences), cited
     title, work = _DESCRIPTIONS.get(name, (f"multiset CCA with the {name.upper()} cost", _MCCA))
     how = f"{title} {cite(work)}"

@@ -13,6 +13,8 @@ LOW_FREQUENCY_HZ = 0.1
 _SPECTRUM_BINS = 48
 _OUTLYING_DEVIATIONS = 3.5
 _CONFUSABLE = 0.9
+_ALIKE = 0.05
+"""Smooth maps have far fewer independent samples than voxels, so this much is still noise."""
 
 
 def power_spectrum(courses: Array, tr: float) -> tuple[Array, Array]:
@@ -96,10 +98,10 @@ class Measures:
         low = fit < np.median(fit) - _OUTLYING_DEVIATIONS * spread
         return [int(index) for index in np.argsort(fit) if low[index]]
 
-    def alike_pairs(self) -> list[tuple[int, int]]:
-        """Components whose SCV correlations differ by no more than sampling error.
+    def alike_groups(self) -> list[list[int]]:
+        """Components whose SCV correlations hardly differ.
 
-        Second-order statistics cannot tell such a pair from its rotations.
+        Second-order statistics cannot tell such components from their blends.
         """
         size, n_datasets, _ = self.scv_correlations.shape
         if n_datasets < 2:
@@ -108,10 +110,21 @@ class Measures:
         gram = (flat @ flat.T).astype(float)
         squares = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
         distance = np.sqrt(np.maximum(squares, 0) / (n_datasets * (n_datasets - 1)))
-        error = 2 * np.sqrt(2 / self.result.summary["n_samples"])
-        return [(int(n), int(m)) for n, m in np.argwhere(np.triu(distance < error, 1))]
+        sampling_error = np.sqrt(2 / self.result.summary["n_samples"])
+        return _groups(distance < max(_ALIKE, 2 * sampling_error))
 
-    def entangled_pairs(self) -> list[tuple[int, int]]:
+    def entangled_groups(self) -> list[list[int]]:
         """Components whose time courses nearly coincide in the typical subject."""
-        close = np.median(np.abs(self.connectivity), axis=0) > _CONFUSABLE
-        return [(int(n), int(m)) for n, m in np.argwhere(np.triu(close, 1))]
+        return _groups(np.median(np.abs(self.connectivity), axis=0) > _CONFUSABLE)
+
+
+def _groups(linked: Array) -> list[list[int]]:
+    """The sets of two or more indices that are linked, directly or through others."""
+    reach = linked | np.eye(len(linked), dtype=bool)
+    for _ in range(len(linked).bit_length()):
+        reach = reach @ reach
+    return [
+        list(group)
+        for group in sorted({tuple(np.flatnonzero(row).tolist()) for row in reach})
+        if len(group) > 1
+    ]

@@ -29,8 +29,7 @@ def bold_model(options: Simulation, rng: np.random.Generator) -> Model:
     coupling = rng.standard_normal((size, 3)) * 0.3
     covariance = np.eye(size) + coupling @ coupling.T
     colouring = symmetric_power(covariance, 0.5)
-    peak = canvas.millimetres[:, networks[0].argmax()]
-    region = np.linalg.norm(canvas.millimetres - peak[:, None], axis=0) <= _EFFECT_RADIUS_MM
+    region = _quiet_region(canvas, networks)
 
     def draw(index: int, rng: np.random.Generator) -> Subject:
         maps = canvas.displace(networks, 1.0, rng)
@@ -50,8 +49,20 @@ def bold_model(options: Simulation, rng: np.random.Generator) -> Model:
 
     record = {"maps": "synthetic" if given is None else "given"}
     if options.group_effect:
-        record["effect_centre_mm"] = peak.tolist()
+        record["effect_centre_mm"] = canvas.millimetres[:, region].mean(axis=1).tolist()
     return Model(grid, mask, draw, record, options.tr)
+
+
+def _quiet_region(canvas: Canvas, networks: Array) -> Array:
+    """A ball that no network claims, for the patients' first network to spread into.
+
+    At a network's peak, subjects' gains and displacements would drown any plausible effect.
+    """
+    places, claimed = canvas.millimetres, np.square(networks).sum(axis=0)
+    centres = places.T[:: max(1, len(claimed) // 100), :, None]
+    balls = [np.linalg.norm(places - centre, axis=0) <= _EFFECT_RADIUS_MM for centre in centres]
+    inner = sorted(balls, key=np.count_nonzero)[len(balls) // 2 :]
+    return min(inner, key=lambda ball: claimed[ball].mean())
 
 
 def _time_courses(count: int, options: Simulation, rng: np.random.Generator) -> Array:

@@ -34,7 +34,9 @@ def compute_mask(
             output.samefile(subject.scan.path) for subject in study.subjects
         ):
             raise UsageError(f"{output} is one of the scans. Give the mask another name.")
-        region, _ = group_region(study.subjects, options.reading, None, study.workers, progress)
+        region, _ = group_region(
+            study.subjects, options.reading, None, study.workers, progress, reads_on=False
+        )
     if not isinstance(region.space, Grid):
         raise DataError(f"These scans have {region.space.describe()}; only volumes need a mask.")
     with temporary_folder(output.parent) as staging:

@@ -1,0 +1,26 @@
+"""The wide sweep: `python examples/benchmarks [SECTION ...]`. Run it on an idle machine.
+
+Prints Markdown tables. Cohorts are kept in `jbss_benchmarks/` (about 20 GB for all sections).
+"""
+
+import logging
+import sys
+import warnings
+from importlib import import_module
+
+from harness import WORK
+
+SECTIONS = ("whole_run", "solvers", "peers", "reading", "commands", "scale", "accuracy", "findings")
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SECTIONS):
+        sys.exit(f"Unknown section {unknown.pop()}. Choose from: {', '.join(SECTIONS)}.")
+    WORK.mkdir(exist_ok=True)
+    warnings.simplefilter("ignore")
+    logging.getLogger("jbss_cli").setLevel(logging.ERROR)
+    for section in sys.argv[1:] or SECTIONS:
+        print(
+            f"\n## {section}\n\n| What | Measured | Against | Its figure | Ratio |\n|{'---|' * 5}"
+        )
+        for row in import_module(section).measure():
+            print(f"| {' | '.join(row.cells())} |", flush=True)

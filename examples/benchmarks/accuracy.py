@@ -1,0 +1,116 @@
+"""Accuracy on simulations with known truth, and on public data."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from harness import DATA, SEED, WORK, Row, arrays, bold16, cohort, real_maps
+from joblib import Parallel, delayed
+from scipy.io import loadmat
+
+import jbss_cli
+from jbss_cli import separate
+from jbss_cli.linalg import correlate
+from jbss_cli.options import Simulation
+from jbss_cli.workflows.experiment import ROWS, trial
+
+
+def run(files: list, **options: object) -> jbss_cli.Result:
+    return jbss_cli.run(files, WORK / "out", overwrite=True, report=False, **options)
+
+
+def simulated() -> Iterator[Row]:
+    for kind in ("nifti", "hdf5"):
+        files, folder = cohort(f"paper-{kind}", subjects=20, n_components=8, format=kind)
+        found = run(files, algo="iva-g", truth=folder / "truth.h5")
+        yield Row(f"IVA-G joint-ISI, N=8, K=20, {kind}", found.summary["joint_isi"])
+    files, folder = bold16()
+    for name, options in {
+        "default": {},
+        "--normalise": {"normalise": True},
+        "--no-refine": {"refine": False},
+        "--algo iva-g": {"algo": "iva-g"},
+        "--algo iva-l-sos": {"algo": "iva-l-sos"},
+        "--algo jade": {"algo": "jade"},
+    }.items():
+        scores = jbss_cli.score_result(run(files, **options), folder / "truth.h5")
+        yield Row(f"BOLD model, map correlation, {name}", scores["map_correlation"])
+    for smooth in (0, 6):
+        subjects = run(files, n_components="auto", smooth=smooth).summary["subjects"]
+        orders = [subject["estimated_components"] for subject in subjects]
+        what = f"-n auto, {smooth} mm smoothing, median of {min(orders)} to {max(orders)}"
+        yield Row(what, np.median(orders), "true sources", 20)
+
+
+def random_starts() -> Iterator[Row]:
+    reached = 0
+    for seed in range(SEED, SEED + 10):
+        datasets, _ = arrays(seed, model="paper", subjects=50, n_components=20, **real_maps())
+        best, found = (
+            separate(datasets, "iva-g", init=init, seed=seed) for init in ("accm", "random")
+        )
+        reached += found.costs[-1] <= best.costs[-1] + 1e-3
+    yield Row("random IVA-G starts that reach the ACCM start's cost", reached, "seeds", 10)
+
+
+def gaussian_grid() -> Iterator[Row]:
+    orthogonal = [name for name in ROWS if name != "iva-g"]
+    passed, worst = 0, []
+    for subjects, rank, gamma in product((3, 10, 100), (1, 2, 10), (0, 0.2, 0.4)):
+        cell = {"subjects": subjects, "rank": rank, "gamma": gamma}
+        cohorts = [Simulation("gaussian", seed=1000 * SEED + i, **cell) for i in range(50)]
+        trials = Parallel(-1)(delayed(trial)(each, orthogonal) for each in cohorts)
+        ours, *others = np.mean([[row["joint_isi"] for row in rows] for rows in trials], axis=0)
+        passed += ours <= max(1.1 * min(others), min(others) + 0.005)
+        worst.append(Row(f"ACCM in its worst cell, {cell}", ours, "best rival", min(others)))
+    yield Row("Gaussian cells where ACCM is within 10% or 0.005 of the best", passed, "cells", 27)
+    yield max(worst, key=lambda row: row.value - row.other)
+
+
+def haxby() -> Iterator[Row]:
+    files = sorted(DATA.glob("haxby/*_bold.nii.gz"))
+    onsets = np.loadtxt(DATA / "haxby/run-01_events.tsv", skiprows=1, usecols=0)[:, None]
+    seconds = 2.5 * np.arange(121)
+    task = ((seconds >= onsets) & (seconds < onsets + 22.5)).sum(axis=0, dtype=float)[None]
+    for name, normalise in (("default", None), ("--no-normalise", False)):
+        mixing = run(files, n_components=10, normalise=normalise).mixing
+        r = np.array([correlate(courses.T, task)[:, 0] for courses in mixing.values()])
+        best = r[:, np.abs(r.mean(axis=0)).argmax()]
+        what = f"haxby, r with the task, {name} (runs {best.min():.2f} to {best.max():.2f})"
+        yield Row(what, abs(best.mean()))
+
+
+def story() -> Iterator[Row]:
+    """Fit on one half of the story, and correlate subjects' components on the other."""
+    cells = next(v for k, v in loadmat(DATA / "story36/weights.mat").items() if k[0] != "_").ravel()
+    ours, plain = [], []
+    for fitted, held_out in ((slice(150), slice(150, None)), (slice(150, None), slice(150))):
+        files = [WORK / f"story-{index:02d}.npy" for index in range(len(cells))]
+        for path, cell in zip(files, cells):
+            np.save(path, cell[fitted])
+        result = run(files, domain="temporal", time_axis=0, n_components=10)
+        ours.append(
+            _agreement([w @ c[held_out].T for w, c in zip(result.demixing.values(), cells)])
+        )
+        axes = [np.linalg.svd(c[fitted] - c[fitted].mean(axis=0))[2][:10] for c in cells]
+        # PCA's signs are arbitrary, so it gets the benefit of aligning them on the fitted half.
+        scores = np.array([a @ c[fitted].T for a, c in zip(axes, cells)]).swapaxes(0, 1)
+        signs = np.sign(np.linalg.eigh(correlate(scores, scores))[1][:, :, -1]).T
+        plain.append(
+            _agreement([s[:, None] * a @ c[held_out].T for s, a, c in zip(signs, axes, cells)])
+        )
+    yield Row("story36, held-out inter-subject correlation", np.mean(ours), "PCA", np.mean(plain))
+
+
+def _agreement(sources: list[np.ndarray]) -> float:
+    scvs = np.swapaxes(sources, 0, 1)
+    return correlate(scvs, scvs)[:, *np.triu_indices(len(sources), 1)].mean()
+
+
+def measure() -> Iterator[Row]:
+    yield from simulated()
+    if DATA.exists():
+        yield from haxby()
+        yield from story()
+    yield from random_starts()
+    yield from gaussian_grid()

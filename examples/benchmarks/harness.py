@@ -1,0 +1,108 @@
+"""Timing, peak memory and cached cohorts for the benchmarks."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jbss_cli import hybrid
+from jbss_cli.options import Simulation
+from jbss_cli.simulate.cohort import simulate
+
+WORK = Path(os.environ.get("JBSS_BENCHMARK_DIR", "jbss_benchmarks")).absolute()
+DATA = Path(os.environ.get("JBSS_TEST_DATA", "../shared/data")).absolute()
+SEED = int(os.environ.get("JBSS_BENCHMARK_SEED", 100))
+
+# A child inherits its parent's peak memory, so a small process stands between us and it.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)
+"""
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    value: float
+    against: str = ""
+    other: float | None = None
+
+    def cells(self) -> list[str]:
+        ratio = [f"{self.other:.4g}", f"{self.value / self.other:.3g}"] if self.other else ["", ""]
+        return [self.what, f"{self.value:.4g}", self.against, *ratio]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    gigabytes: float
+
+
+def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[float, Any]:
+    """The best of up to five tries, stopping once three seconds are spent, and the result."""
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 3:
+        started = time.perf_counter()
+        result = work(*arguments, **keywords)
+        times.append(time.perf_counter() - started)
+    return min(times), result
+
+
+def command(*arguments: object, tries: int = 1) -> Cost:
+    """One whole `jbss` process, start-up included; the fastest of `tries`."""
+    line = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "jbss_cli", *map(str, arguments)]
+    costs = []
+    for _ in range(tries):
+        done = subprocess.run(line, capture_output=True, text=True, cwd=WORK, check=False)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        seconds, peak = map(float, done.stdout.split())
+        costs.append(Cost(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def run(*arguments: object, tries: int = 1) -> tuple[Cost, dict[str, Any]]:
+    """`jbss run` into the folder `out`, and its summary."""
+    cost = command("run", "-o", "out", "--overwrite", "--no-report", *arguments, tries=tries)
+    return cost, json.loads((WORK / "out" / "summary.json").read_text())
+
+
+def cohort(name: str, **parameters: Any) -> tuple[list[Path], Path]:
+    """A simulated cohort's files and its folder, made once."""
+    folder = WORK / f"{name}-{SEED}"
+    if not folder.exists():
+        hybrid(folder, seed=SEED, **parameters)
+    return sorted((folder / "subjects").iterdir()), folder
+
+
+def real_maps() -> dict[str, Path]:
+    """The public networks where they are at hand; otherwise the maps are synthetic."""
+    maps = DATA / "networks" / "maps.nii.gz"
+    return {"sources": maps} if maps.exists() else {}
+
+
+def bold16() -> tuple[list[Path], Path]:
+    return cohort("bold16", model="bold", subjects=16, n_components=16, **real_maps())
+
+
+def arrays(seed: int = SEED, **parameters: Any) -> tuple[np.ndarray, list[np.ndarray]]:
+    """K×M×T float32 datasets and their mixing matrices."""
+    options = Simulation(seed=seed, **parameters)
+    _, draw = simulate(options)
+    pairs = [(each.data, each.mixing) for each in map(draw, range(options.subjects))]
+    return np.array([data for data, _ in pairs]), [mixing for _, mixing in pairs]
+
+
+def covariance_seconds(datasets: np.ndarray) -> float:
+    stacked = datasets.reshape(-1, datasets.shape[2])
+    return timed(np.matmul, stacked, stacked.T)[0]

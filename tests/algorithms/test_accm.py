@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from mixtures import exact, random_correlation, simulated, sources_of
+
+from jbss_cli import joint_isi, separate
+from jbss_cli.linalg import correlate
+
+
+def misplaced(found, mixing):
+    """The largest entry of demixing × mixing away from one signed permutation."""
+    gain = np.abs(np.array(found.demixing) @ mixing)
+    return np.abs(gain - (gain[0] > 0.5)).max()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_theorem_1(seed):
+    rng = np.random.default_rng(seed)
+    datasets, mixing = exact([random_correlation(5, rng, rank=5) for _ in range(4)], rng)
+    assert misplaced(separate(datasets, refine=False), mixing) < 1e-8
+
+
+def test_theorem_1_where_the_leading_eigenvectors_miss_an_scv():
+    rng = np.random.default_rng(0)
+    covariances = [random_correlation(8, rng, 2, 0.9), random_correlation(8, rng, 2, 0.8)]
+    covariances.append(random_correlation(8, rng, 8, 0.3))
+    values = np.linalg.eigvalsh(covariances)
+    assert values[2].max() < np.sort(values, axis=None)[-3]
+    datasets, mixing = exact(covariances, rng)
+    assert misplaced(separate(datasets, refine=False), mixing) < 1e-8
+    assert joint_isi(separate(datasets, "sumcorr").demixing, mixing) > 0.05
+
+
+def test_refining_beats_the_published_steps_on_the_paper_model():
+    datasets, mixing = simulated(
+        model="paper", subjects=30, n_components=6, voxel_size=6, samples=None
+    )
+    refined, published = (
+        joint_isi(separate(datasets, refine=r).demixing, mixing) for r in (True, False)
+    )
+    assert refined < 0.05 < published
+
+
+def test_few_datasets_of_high_rank():
+    scores = []
+    for seed in range(3):
+        datasets, mixing = simulated(subjects=10, rank=10, gamma=0.4, samples=10_000, seed=seed)
+        scores.append(joint_isi(separate(datasets).demixing, mixing))
+    assert np.mean(scores) < 0.1
+
+
+def test_jade_undoes_the_blend_of_alike_scvs():
+    rng = np.random.default_rng(0)
+    sources = rng.standard_normal((5, 5000)) ** 3 / 4 + 0.5 * rng.standard_normal((6, 5, 5000))
+    mixing = rng.standard_normal((6, 5, 5))
+    found = separate(mixing @ sources)
+    assert found.details["start"] == "jade"
+    assert joint_isi(found.demixing, mixing) < 0.04
+
+
+@pytest.mark.parametrize(("rank", "size", "bound"), [(1, 4, 0.03), (3, 4, 0.03), (1, 20, 0.1)])
+def test_jade_has_nothing_to_add_on_gaussian_sources(rank, size, bound):
+    datasets, mixing = simulated(rank=rank, n_components=size, samples=10_000)
+    found = separate(datasets)
+    assert found.details["start"] != "jade"
+    assert joint_isi(found.demixing, mixing) < bound
+
+
+def test_two_stages_keep_a_network_that_is_weaker_than_artefacts():
+    rng = np.random.default_rng(0)
+    shared = rng.standard_normal((2, 3000))
+    datasets = [
+        np.vstack([shared * [[1], [0.5]], 3 * rng.standard_normal((2, 3000))]) for _ in range(4)
+    ]
+    datasets = [each + 0.1 * rng.standard_normal(each.shape) for each in datasets]
+    for refine, is_found in ((True, True), (False, False)):
+        sources = sources_of(separate(datasets, n_components=2, refine=refine), datasets)
+        assert (np.abs(correlate(shared, sources[0])).max(axis=1).min() > 0.9) == is_found
+
+
+def test_subspace_iteration_on_many_datasets_is_accurate_and_blind_to_order():
+    datasets, mixing = simulated(subjects=300, samples=3000)
+    found = separate(datasets)
+    assert joint_isi(found.demixing, mixing) < 0.02
+    backward = sources_of(separate(datasets[::-1]), datasets[::-1])[::-1]
+    assert (sources_of(found, datasets) * backward).mean(axis=2).min() > 0.999

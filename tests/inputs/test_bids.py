@@ -1,0 +1,148 @@
+import json
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pytest
+from scans import DATA, make_cohort, needs_data, recovery, save
+
+import jbss_cli
+from jbss_cli.linalg import correlate
+
+SPACE = "space-MNI152NLin2009cAsym_res-2"
+MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+EDGE = np.indices((12, 14, 10))[2] > 6
+
+
+def confound_table(length, rng):
+    columns = {
+        name: rng.standard_normal(length)
+        for name in [*MOTION, "csf", "white_matter", "global_signal"]
+    }
+    for name, values in list(columns.items()):
+        change = np.r_[np.nan, np.diff(values)]
+        columns |= {
+            f"{name}_derivative1": change,
+            f"{name}_power2": values**2,
+            f"{name}_derivative1_power2": change**2,
+        }
+    columns["framewise_displacement"] = np.r_[np.nan, np.where(np.arange(1, length) == 30, 2, 0.1)]
+    columns["std_dvars"] = np.r_[np.nan, np.ones(length - 1)]
+    columns["cosine00"] = np.cos(np.pi * (np.arange(length) + 0.5) / length)
+    columns |= {f"non_steady_state_outlier0{i}": np.eye(length)[i] for i in range(2)}
+    rows = ["\t".join(map(str, row)).replace("nan", "n/a") for row in zip(*columns.values())]
+    return "\n".join(["\t".join(columns), *rows])
+
+
+def write_run(stem, data, mask, table, space=SPACE, kind="timeseries"):
+    """With a motion artefact along the top of the brain, and two bright first volumes."""
+    header, *rows = (line.split("\t") for line in table.splitlines())
+    motion = np.array([float(row[header.index("trans_x")]) for row in rows])
+    data = data + (EDGE & mask)[..., None] * (30 * (motion - motion.mean()) / motion.std())
+    data[..., : sum("non_steady" in name for name in header)] *= 1.3
+    save(Path(f"{stem}_{space}_desc-preproc_bold.nii.gz"), data.astype(np.float32), tr=1)
+    save(Path(f"{stem}_{space}_desc-brain_mask.nii.gz"), mask)
+    Path(f"{stem}_{space}_desc-preproc_bold.json").write_text('{"RepetitionTime": 2.0}')
+    Path(f"{stem}_desc-confounds_{kind}.tsv").write_text(table)
+
+
+@pytest.fixture
+def derivatives():
+    cohort, rng = make_cohort(8, 60), np.random.default_rng(0)
+    for index, data in enumerate(cohort.volumes):
+        subject, run = f"sub-0{index // 2 + 1}", index % 2 + 1
+        stem = f"prep/{subject}/ses-a/func/{subject}_ses-a_task-rest_run-{run}"
+        write_run(stem, data * run, cohort.mask, confound_table(60, rng))
+    return cohort
+
+
+def artefact(folder, cohort):
+    maps = nib.load(f"{folder}/group_components.nii.gz").get_fdata()[cohort.mask].T
+    return np.abs(correlate(maps, EDGE[cohort.mask][None] * 1.0)).max()
+
+
+def test_one_command_removes_the_motion_artefact(derivatives, jbss):
+    outcome = jbss("bids", "prep", "out", "group", "-n", 3, "--json")
+    assert "non-steady-state" in outcome.err
+    assert "6 mm" in outcome.err
+    first = json.loads(outcome.out)["subjects"][0]
+    assert (first["label"], first["kept_volumes"], first["tr"]) == (
+        f"sub-01_ses-a_task-rest_{SPACE}",
+        116,
+        2,
+    )
+    assert artefact("out", derivatives) < 0.3
+    result = jbss_cli.load_result("out")
+    assert recovery(result.group_maps, derivatives) > 0.9
+    early, late = np.split(result.mixing[first["label"]], 2)
+    assert 1.5 < late.std() / early.std() < 2.6  # the input's units, though the runs weigh the same
+    assert jbss("bids", "prep", "raw", "-n", 3, "--denoise", "none", "--smooth", 0).status == 0
+    assert artefact("raw", derivatives) > 0.9
+
+
+@needs_data
+@pytest.mark.parametrize(
+    "name", ["test-v21_desc-confounds_timeseries", "test_desc-confounds_regressors"]
+)
+def test_real_confound_tables(name):
+    cohort, table = make_cohort(4, 30), (DATA / f"formats/confounds/{name}.tsv").read_text()
+    for index, data in enumerate(cohort.volumes):
+        write_run(
+            f"prep/sub-{index}/func/sub-{index}_task-a",
+            data,
+            cohort.mask,
+            table,
+            kind=name.split("_")[-1],
+        )
+    result = jbss_cli.run_bids("prep", "out", n_components=3, report=False)
+    assert artefact("out", cohort) < 0.3
+    assert recovery(result.group_maps, cohort) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kept", "rank"),
+    [
+        ((), 58, 48),
+        (("--dummy-scans", 0), 60, 50),
+        (("--denoise", "none"), 58, 57),
+        (("--denoise", "simple"), 58, 30),
+        (("--denoise", "motion,scrub"), 57, 50),
+        (("--scrub", 0.5), 57, 47),
+    ],
+)
+def test_cleaning_choices(arguments, kept, rank, derivatives, jbss):
+    outcome = jbss(
+        "bids", "prep", "out", "-n", 3, "--run", "01", "--json", "--no-report", *arguments
+    )
+    first = json.loads(outcome.out)["subjects"][0]
+    assert (first["kept_volumes"], first["rank"]) == (kept, rank)
+
+
+def test_selection_and_separate_runs(derivatives, jbss):
+    chosen = ("--participant-label", "01", "sub-03", "--session", "a", "--separate-runs")
+    summary = json.loads(jbss("bids", "prep", "out", "group", *chosen, "-n", 3, "--json").out)
+    expected = [f"sub-0{s}_ses-a_task-rest_run-{r}_{SPACE}" for s in (1, 3) for r in (1, 2)]
+    assert [subject["label"] for subject in summary["subjects"]] == expected
+
+
+def test_choices_are_listed(derivatives, jbss):
+    stem, table = (
+        "prep/sub-01/ses-a/func/sub-01_ses-a_task-",
+        confound_table(60, np.random.default_rng(0)),
+    )
+    write_run(f"{stem}film", derivatives.volumes[0], derivatives.mask, table)
+    write_run(f"{stem}rest_run-1", derivatives.volumes[0], derivatives.mask, table, "space-T1w")
+    assert "--task: film, rest" in jbss("bids", "prep", "out").err
+    assert "--space: MNI152NLin2009cAsym, T1w" in jbss("bids", "prep", "out", "--task", "rest").err
+    assert "choices: 01, 02, 03, 04" in jbss("bids", "prep", "out", "--participant-label", "09").err
+    assert jbss("bids", "prep", "out", "participant").status == 2
+
+
+def test_later_commands_prepare_runs_as_the_original_did(derivatives):
+    result = jbss_cli.run_bids("prep", "out", n_components=3, report=False)
+    assert jbss_cli.stability(result, splits=2)["median_reproducibility"] > 0.9
+    applied = jbss_cli.apply(
+        result, sorted(Path("prep/sub-02").rglob("*bold.nii.gz")), "new", report=False
+    )
+    (label,) = applied.labels
+    assert correlate(applied.matrix(label), result.matrix(label)).diagonal().min() > 0.99

@@ -1,0 +1,101 @@
+"""stability, apply, --reference and export."""
+
+import json
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pytest
+from fsl.data import melodicanalysis
+from fsl.data.melodicimage import MelodicImage
+from scans import AFFINE, make_cohort, run, save, save_all
+from scipy.io import loadmat
+
+import jbss_cli
+from jbss_cli.linalg import correlate
+from jbss_cli.results.tables import read_rows
+
+
+def test_stability_tells_networks_from_noise(tmp_path, jbss):
+    files = save_all(tmp_path, make_cohort(8).volumes)
+    run(files, n_components=5, report=True)
+    assert jbss("stability", "out", "--splits", 3).status == 0
+    scores = [float(row["reproducibility"]) for row in read_rows(Path("out/stability.tsv"))]
+    assert min(scores[:3]) > 0.9
+    assert max(scores[3:]) < 0.3
+    assert "over 3 splits" in Path("out/report.html").read_text()
+    run(files)
+    assert not Path("out/stability.tsv").exists()
+
+
+def test_random_starts_of_an_iterative_algorithm(files):
+    found = jbss_cli.stability(run(files, algo="iva-g"), splits=1, starts=3)
+    assert found["starts"] == 3
+    assert found["cross_joint_isi"] < 0.01
+
+
+def test_stability_needs_the_original_inputs(files, jbss):
+    run(files)
+    files[0].unlink()
+    assert "sub-1.nii.gz: No such file" in jbss("stability", "out").err
+
+
+def test_apply_keeps_order_sign_and_preparation(tmp_path, jbss):
+    files = save_all(tmp_path, make_cohort(5).volumes)
+    options = {"smooth": 5, "dummy_scans": 2}
+    fitted, joint = run(files[:4], **options), run(files, "joint", **options)
+    summary = json.loads(jbss("apply", "out", files[4], "--json").out)
+    assert summary["subjects"][0]["kept_volumes"] == 38
+    maps = jbss_cli.load_result("jbss_applied").matrix("sub-5")
+    assert correlate(maps, fitted.group_matrix).diagonal().min() > 0.9
+    assert correlate(maps, joint.matrix("sub-5")).max(axis=1).min() > 0.995
+
+
+def test_apply_refuses_another_grid_or_missing_confounds(cohort, files):
+    np.savetxt("motion.txt", np.random.default_rng(0).standard_normal((40, 2)))
+    fitted = run(files, confounds=["motion.txt"] * 4)
+    with pytest.raises(jbss_cli.UsageError, match="--confounds"):
+        jbss_cli.apply(fitted, files[:1])
+    with pytest.raises(jbss_cli.DataError, match="--resample"):
+        jbss_cli.apply(
+            fitted, [save(Path("new.nii"), cohort.volumes[0][1:])], confounds="motion.txt"
+        )
+
+
+def test_a_reference_on_another_grid_fixes_order_and_sign(cohort, files):
+    wanted = cohort.networks[..., [2, 0]] * [1, -1]
+    shifted = AFFINE @ nib.affines.from_matvec(np.eye(3), [-1, 0, 0])
+    template = save(Path("template.nii"), np.pad(wanted, [(1, 0), (0, 0), (0, 0), (0, 0)]), shifted)
+    result = run(files, n_components=None, reference=template, report=True)
+    for maps in result.maps.values():
+        assert (
+            correlate(maps.get_fdata()[cohort.mask].T, wanted[cohort.mask].T).diagonal().min()
+            > 0.85
+        )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_fslpy_recognises_the_export(clean, jbss):
+    assert jbss("export", clean.folder, "fsl").status == 0
+    assert melodicanalysis.isMelodicDir("jbss_fsl.ica")
+    melodic = MelodicImage("jbss_fsl.ica")
+    assert melodic.numComponents() == 3
+    assert (
+        np.corrcoef(melodic.getComponentTimeSeries(1)[40:80], clean.mixing["sub-2"][:, 1])[0, 1]
+        > 0.9999
+    )
+    assert len(melodic.getComponentPowerSpectrum(1)) == 80
+    order = [row["subject"] for row in read_rows(Path("jbss_fsl.ica/randomise/subject_order.tsv"))]
+    stacked = nib.load("jbss_fsl.ica/randomise/component_02.nii.gz").get_fdata()
+    expected = clean.maps[order[2]].get_fdata()[..., 1] * clean.mixing[order[2]][:, 1].std()
+    np.testing.assert_allclose(stacked[..., 2], expected, atol=1e-4)
+
+
+def test_matlab_export(clean):
+    saved = loadmat(jbss_cli.export(clean, "mat") / "jbss.mat", squeeze_me=True)
+    assert saved["W"].shape == (3, 40, 4)
+    np.testing.assert_array_equal(saved["W"][:, :, 3], clean.demixing[saved["subjects"][3]])
+
+
+def test_not_a_result(jbss):
+    assert "not a result folder" in jbss("report", ".").err

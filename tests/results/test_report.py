@@ -1,0 +1,79 @@
+import base64
+import io
+import re
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from scans import image, run, save, save_all
+
+import jbss_cli
+from jbss_cli.results.tables import read_rows
+
+SLICE = re.compile(r'base64,([^"]+)"[^>]*alt="slice at [yz][^>]*>\s*<span class="left">(.)')
+
+
+@pytest.mark.parametrize("flip", [1, -1])
+def test_a_left_blob_is_drawn_on_the_side_marked_left(flip, cohort, tmp_path):
+    turn = np.array([[0, flip], [1, 1], [2, 1]])
+    result = run(save_all(tmp_path, [image(data).as_reoriented(turn) for data in cohort.volumes]))
+    maps = save(tmp_path / "maps.nii", cohort.networks[..., :1])
+    (tmp_path / "names.txt").write_text("leftward\n")
+    page = jbss_cli.rebuild_report(result, templates=maps, template_labels="names.txt").read_text()
+    section = page.partition(": leftward</h3>")[2].partition("</section>")[0]
+    for encoded, mark in [SLICE.findall(section)[index] for index in (0, 1, -1)]:
+        pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded)))).astype(int)
+        columns = np.nonzero(pixels[..., 0] - pixels[..., 2] > 80)[1]
+        assert mark == "L"
+        assert columns.mean() < 0.4 * pixels.shape[1]
+
+
+def test_templates_name_components_one_to_one(cohort, files, tmp_path):
+    maps = save(tmp_path / "maps.nii", cohort.networks[..., [2, 0]])
+    (tmp_path / "names.csv").write_text("index,name\n2,left\n")
+    result = run(files, templates=maps, template_labels="names.csv")
+    rows = read_rows(result.folder / "components.tsv")
+    assert sorted((row.get("template", ""), row.get("name", "")) for row in rows) == [
+        ("", ""),
+        ("1", ""),
+        ("2", "left"),
+    ]
+    left = next(index for index, row in enumerate(rows) if "name" in row)
+    assert result.group_maps.get_fdata()[2, 6, 4].argmax() == left
+
+
+def test_an_outlying_subject_is_named(cohort, tmp_path):
+    paths = save_all(tmp_path, [*cohort.volumes, cohort.volumes[0][::-1, ::-1]])
+    page = (run(paths, report=True).folder / "report.html").read_text()
+    assert re.search(r"Outlying subjects:</strong>\s*sub-5 \(fit", page)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_single_slice_and_few_subjects(count, cohort, tmp_path):
+    paths = save_all(tmp_path, [data[:, :, 4:5] for data in cohort.volumes[:count]])
+    page = (run(paths, algo="jade", report=True).folder / "report.html").read_text()
+    assert set(re.findall(r"slice at (.)", page)) == {"z"}
+    assert "nan" not in re.sub(r'base64,[^"]+', "", page).split()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_in_a_browser(files):
+    from playwright.sync_api import sync_playwright
+
+    files[0] = files[0].rename(files[0].with_name("<b>x&y.nii.gz"))
+    address = (run(files, report=True).folder / "report.html").as_uri()
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=offline
+        ).new_page()
+        events = []
+        for kind in ("console", "pageerror", "request"):
+            page.on(kind, lambda event: events.append(getattr(event, "url", event)))
+        page.goto(address)
+        assert events == [address]
+        assert "<b>x&y" in page.locator("td").all_inner_texts()
+        assert page.locator("b").count() == 0
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")

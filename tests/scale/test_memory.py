@@ -1,0 +1,67 @@
+from collections import namedtuple
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from scans import agreement, run, save_all
+
+from jbss_cli import JbssError, Progress
+from jbss_cli.memory import available_memory, cgroup_limits, parse_size
+from jbss_cli.options import Method
+from jbss_cli.prepare.budget import Budget, disk_backed
+
+
+class Watcher(Progress):
+    def on_start(self, name, steps):
+        if name == "separate":
+            self.scratch = list(Path().rglob("rows.f32"))
+
+
+@pytest.mark.parametrize("options", [{}, {"normalise": True, "algo": "iva-l-sos"}])
+def test_out_of_core_gives_the_same_result_and_cleans_up(options, cohort, tmp_path):
+    cohort.volumes[0][5, 5, 5, 20] = np.nan
+    files, watcher = save_all(tmp_path / "scans", cohort.volumes), Watcher()
+    result = run(files, max_memory="152MB", progress=watcher, **options)
+    assert watcher.scratch
+    assert not any(path.exists() for path in watcher.scratch)
+    assert agreement(result, run(files, "roomy", **options)) > 0.9999
+
+
+def test_an_algorithm_that_cannot_fit_names_the_need_and_an_alternative():
+    budget = Budget(parse_size("1.5GB"))
+    assert budget.check_solving(Method(), 1000, 20, 40) < 1.5e9
+    with pytest.raises(JbssError, match=r"needs about 3\.\d GB.*accm"):
+        budget.check_solving(Method("iva-g"), 1000, 20, 40)
+
+
+def test_sizes():
+    assert [parse_size(text) for text in ("1.5GB", "800 m", "2GiB", 12)] == [1.5e9, 8e8, 2**31, 12]
+
+
+def test_cgroup_limits(tmp_path):
+    limits = {
+        "job/memory.max": "3000",
+        "job/step/memory.max": "max",
+        "memory/old/memory.limit_in_bytes": "2000",
+    }
+    for name, limit in limits.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(limit + "\n")
+    (tmp_path / "cgroup").write_text("0::/job/step\n4:memory:/old\n3:cpu:/job\n")
+    assert list(cgroup_limits(tmp_path / "cgroup", tmp_path)) == [3000, 2000]
+
+
+def test_slurm_limit(monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_CPU", "10")
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "4")
+    assert available_memory() == 40 * 2**20
+
+
+def test_scratch_never_goes_to_memory(monkeypatch, tmp_path):
+    Mount = namedtuple("Mount", "mountpoint fstype")
+    monkeypatch.setattr(
+        psutil, "disk_partitions", lambda all: [Mount("/", "ext4"), Mount("/ram", "tmpfs")]
+    )
+    assert disk_backed(tmp_path) == tmp_path.resolve()
+    assert not disk_backed(Path("/ram/out")).is_relative_to("/ram")
