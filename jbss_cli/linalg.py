@@ -1,6 +1,6 @@
 """Small dense linear algebra. Functions of matrices also take stacks of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -77,14 +77,14 @@ def orthonormal_columns(matrix: Array) -> Array:
 
 
 def iterate_subspace(
-    multiply: Callable[[Array], Array], start: Array, passes: int
-) -> tuple[Array, Array]:
-    """An orthonormal basis near a symmetric operator's dominant eigenvectors, and its image."""
-    basis = image = start
-    for _ in range(passes):
+    multiply: Callable[[Array], Array], start: Array
+) -> Iterator[tuple[Array, Array]]:
+    """Orthonormal bases ever nearer an operator's dominant eigenvectors, and their images."""
+    image = start
+    while True:
         basis = orthonormal_columns(image)
         image = multiply(basis)
-    return basis, image
+        yield basis, image
 
 
 def spans(length: int, width: int) -> list[slice]:

@@ -63,24 +63,30 @@ def separate(
     if n_components:
         order = subject_order(method, len(arrays), n_components, subject_components)
 
-    def reduce(index: int) -> tuple[Array, Whitening]:
+    n_samples = arrays[0].shape[1]
+    height = min(order, n_samples, max(map(len, arrays)))
+    whitened = np.zeros((len(arrays), height, n_samples), arrays[0].dtype)
+
+    def reduce(index: int) -> Whitening:
         data = arrays[index]
         with np.errstate(invalid="ignore", over="ignore"):
             means = row_means(data)
         if not np.isfinite(means).all():
             raise DataError(f"datasets[{index}] has NaN or infinite values.")
         whitening = principal_axes(data, means, order)
-        return project(whitening.forward, data, means), whitening
+        project(whitening.forward, data, means, whitened[index, : len(whitening.forward)])
+        return whitening
 
     with start_workers(Resources(jobs).jobs) as workers:
-        whitened, whitenings = zip(*workers.map(reduce, range(len(arrays))))
-        size = n_components or max(1, min(map(len, whitened)))
+        whitenings = list(workers.map(reduce, range(len(arrays))))
+        ranks = [len(whitening.forward) for whitening in whitenings]
+        size = n_components or max(1, min(ranks))
         refuse(
-            f"datasets[{index}] has rank {len(rows)}, too low for {size} components."
-            for index, rows in enumerate(whitened)
-            if len(rows) < size
+            f"datasets[{index}] has rank {rank}, too low for {size} components."
+            for index, rank in enumerate(ranks)
+            if rank < size
         )
-        n_dims = min(max(map(len, whitened)), subject_order(method, len(arrays), size, order))
+        n_dims = min(max(ranks), subject_order(method, len(arrays), size, order))
         stack = Stack(whitened, n_dims, workers, available_memory())
         solution = solve(stack, size, method)
         components = align(stack, solution.demixing)

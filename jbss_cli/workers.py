@@ -2,11 +2,12 @@
 
 import logging
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cached_property
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
 import psutil
@@ -25,6 +26,10 @@ class Workers(Protocol):
     @property
     def jobs(self) -> int: ...
 
+    @property
+    def local(self) -> "Threads":
+        """For work on arrays that are in this process."""
+
     def map(
         self, function: Callable[[Item], Value], items: Iterable[Item], limit: int | None = None
     ) -> Iterator[Value]:
@@ -35,6 +40,17 @@ def usable_cores() -> int:
     """The cores this process may use, which a batch system sets below the machine's."""
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+def blas_threads(count: int | None) -> AbstractContextManager[Any]:
+    """Limit BLAS for the length of a `with` block; None changes nothing."""
+    return _find_blas(len(sys.modules)).limit(limits=count)
+
+
+@lru_cache(maxsize=1)
+def _find_blas(n_modules: int) -> ThreadpoolController:
+    """The search takes longer than a small separation, so it is redone only after an import."""
+    return ThreadpoolController()
 
 
 def _in_order(
@@ -60,9 +76,9 @@ class Threads:
     def __init__(self, jobs: int | None = None) -> None:
         self.jobs = jobs or usable_cores()
 
-    @cached_property
-    def blas(self) -> ThreadpoolController:
-        return ThreadpoolController()
+    @property
+    def local(self) -> "Threads":
+        return self
 
     def map(
         self, function: Callable[[Item], Value], items: Iterable[Item], limit: int | None = None
@@ -73,15 +89,15 @@ class Threads:
             yield from map(function, items)
             return
         # Our threads and BLAS's must not multiply.
-        with self.blas.limit(limits=self.jobs // threads), ThreadPoolExecutor(threads) as pool:
+        with blas_threads(self.jobs // threads), ThreadPoolExecutor(threads) as pool:
             yield from _in_order(lambda item: pool.submit(function, item), items, threads + 1)
 
 
 class Cluster:
     """Workers of a Dask scheduler, which see the same files as this process."""
 
-    def __init__(self, client: Any) -> None:
-        self.client = client
+    def __init__(self, client: Any, local: Threads) -> None:
+        self.client, self.local = client, local
 
     @property
     def jobs(self) -> int:
@@ -91,12 +107,17 @@ class Cluster:
         self, function: Callable[[Item], Value], items: Iterable[Item], limit: int | None = None
     ) -> Iterator[Value]:
         from distributed import KilledWorker
+        from distributed.client import ClosedClientError
 
         def submit(item: Item) -> Any:
             return self.client.submit(_call, _Opaque(function, item), pure=False)
 
         try:
             yield from _in_order(submit, items, 2 * self.jobs)
+        except (CancelledError, ClosedClientError) as error:
+            raise JbssError(
+                "Lost the Dask scheduler. With --work-dir, a new run resumes."
+            ) from error
         except KilledWorker as error:
             raise JbssError(f"Dask workers kept dying; give them more memory. {error}") from error
 
@@ -115,12 +136,12 @@ def _call(task: _Opaque) -> Any:
 @contextmanager
 def start_workers(jobs: int | None, scheduler: str | None = None) -> Iterator[Workers]:
     threads = Threads(jobs)
-    with threads.blas.limit(limits=threads.jobs):
+    with blas_threads(threads.jobs):
         if scheduler is None:
             yield threads
         else:
             with _connect(scheduler) as client:
-                yield Cluster(client)
+                yield Cluster(client, threads)
 
 
 @contextmanager
@@ -139,6 +160,8 @@ def _connect(address: str) -> Iterator[Any]:
             "`dask scheduler`, or leave out --scheduler to run on this machine."
         ) from error
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+        if not client.nthreads():
+            logging.getLogger("jbss_cli").warning("Waiting for a worker to join %s.", address)
         try:
             client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
         except TimeoutError as error:

@@ -63,6 +63,7 @@ def each_command(size: str, files: list[Path], folder: Path) -> Iterator[Row]:
         "export": ((saved, "fsl", *to), lambda: jbss_cli.export(result, "fsl", out, **again)),
     }
     for name, (arguments, function) in cases.items():
+        shutil.rmtree(out, ignore_errors=True)
         cost = command(name, *arguments)
         what = f"{name}, {size}, s ({cost.gigabytes:.2f} GB)"
         yield Row(what, cost.seconds, "its Python function", timed(function)[0])
@@ -80,4 +81,5 @@ def measure() -> Iterator[Row]:
     yield Row(
         "hybrid, 16 BOLD scans, s", command("hybrid", "--model", "bold", "-k", 16, *to).seconds
     )
+    to = ("-o", "experiments", "--overwrite")
     yield Row("experiment all --quick, s", command("experiment", "all", "--quick", *to).seconds)

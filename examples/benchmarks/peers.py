@@ -41,7 +41,8 @@ PEERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     **{name: partial(_mcca, name) for name in ("maxvar", "minvar", "ssqcor", "genvar")},
     "jbss-sos": lambda data: _jbss_sos(data, 0, "whole"),
     "iva-g": lambda data: iva_g(data)[0],
-    "iva-l-sos": lambda data: iva_l_sos(data)[0],
+    # At five seconds an iteration, the large case is cut short: its time is a lower bound.
+    "iva-l-sos": lambda data: iva_l_sos(data, max_iter=20 if data.size > 1e6 else 1024)[0],
 }
 
 

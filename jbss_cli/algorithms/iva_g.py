@@ -9,6 +9,7 @@ from jbss_cli.algorithms.iva_hessian import pair_preconditioner
 from jbss_cli.algorithms.lbfgs import Point, minimise
 from jbss_cli.algorithms.problem import Problem, Solution
 from jbss_cli.algorithms.scv import gaussian_cost, scv_covariances, weighted_cross_covariances
+from jbss_cli.algorithms.stack import Stack
 from jbss_cli.algorithms.swaps import repair_swaps
 from jbss_cli.linalg import Array, unit_rows
 
@@ -23,7 +24,7 @@ def iva_g(problem: Problem) -> Solution:
     demixing, costs, iterations, n_swaps = problem.start, [], 0, 0
     while True:
         left = replace(stopping, max_iter=stopping.max_iter - iterations)
-        solution = minimise(partial(evaluate, covariance), move, demixing, left, refresh=REFRESH)
+        solution = minimise(partial(evaluate, problem.stack), move, demixing, left, refresh=REFRESH)
         costs += solution.costs
         iterations += solution.iterations
         if not solution.converged:
@@ -35,12 +36,13 @@ def iva_g(problem: Problem) -> Solution:
     return replace(solution, iterations=iterations, costs=costs, details={"swaps": n_swaps})
 
 
-def evaluate(covariance: Array, demixing: Array) -> Point:
-    covariances = scv_covariances(covariance, demixing)
+def evaluate(stack: Stack, demixing: Array) -> Point:
+    covariance, threads = stack.covariance, stack.workers.local
+    covariances = scv_covariances(covariance, demixing, threads)
     precisions = np.linalg.inv(covariances)
 
     def gradient() -> Array:
-        pull = weighted_cross_covariances(covariance, demixing, precisions)
+        pull = weighted_cross_covariances(covariance, demixing, precisions, threads)
         return off_diagonal(pull @ demixing.mT)
 
     preconditioner = partial(pair_preconditioner, covariances, precisions)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -19,11 +20,9 @@ _PASSES = 3
 
 def jade(problem: Problem) -> Solution:
     """Classic JADE on one dataset. On several, group JADE, projected back into each."""
-    stack = problem.stack
+    stack, size = problem.stack, problem.n_components
     if stack.n_datasets > 1:
-        return group_jade(
-            problem, *leading_eigenpairs(stack, 4 * problem.n_components, problem.rng)
-        )
+        return group_jade(problem, *leading_eigenpairs(stack, size, 4 * size, problem.rng))
     return diagonalise_jointly(
         eigenmatrices(stack.combine(np.eye(stack.size))), None, problem.stopping
     )
@@ -69,7 +68,8 @@ def eigenmatrices(whitened: Array) -> Array:
         image = cumulants_from(moments * weights.T, basis)
     else:
         # Outer products of the strongest samples point at the peaks of sparse sources.
-        basis, image = iterate_subspace(multiply, weights * _peaks(whitened), _PASSES)
+        passes = iterate_subspace(multiply, weights * _peaks(whitened))
+        basis, image = next(islice(passes, _PASSES - 1, None))
     packed = (image @ np.linalg.eigh(basis.T @ image)[1] / weights).T
     matrices = np.empty((len(packed), size, size))
     matrices[:, rows, columns] = matrices[:, columns, rows] = packed

@@ -13,6 +13,7 @@ from jbss_cli.algorithms.problem import Problem, Solution, Stopping
 from jbss_cli.algorithms.scv import scv_covariances, transform_blocks, weighted_cross_covariances
 from jbss_cli.algorithms.spectrum import as_demixing
 from jbss_cli.linalg import Array, leading_eigenvector, log_determinants, unit_rows
+from jbss_cli.workers import blas_threads
 
 Stage = Callable[[Array, Array], Solution]
 """From the remaining covariance and the K×n×N basis it is in, one SCV's K×n vectors."""
@@ -62,7 +63,9 @@ def genvar(problem: Problem) -> Solution:
 def _eigenvectors(matrix: Array, first: int, last: int) -> Array:
     from scipy.linalg import eigh
 
-    return eigh(matrix, subset_by_index=(first, last), check_finite=False)[1]
+    # SciPy's own BLAS threads gain little on a small matrix, and then spin in NumPy's way.
+    with blas_threads(1 if len(matrix) <= 1000 else None):
+        return eigh(matrix, subset_by_index=(first, last), check_finite=False)[1]
 
 
 def _split(eigenvector: Array, basis: Array) -> Solution:

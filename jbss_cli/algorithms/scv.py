@@ -3,11 +3,16 @@
 SCV n gathers source n of every dataset. `demixing` is K×N×P throughout.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from jbss_cli.linalg import Array, log_determinants, spans
+from jbss_cli.workers import Threads
 
 _CACHED_ENTRIES = 2**17
+_RUNS_WORTH_A_THREAD = 8
+_ONE = Threads(1)
 
 
 def dataset_spans(n_datasets: int, entries_each: int) -> list[slice]:
@@ -24,32 +29,47 @@ def transform_blocks(covariance: Array, basis: Array) -> Array:
     return covariance
 
 
-def scv_covariances(covariance: Array, demixing: Array) -> Array:
+def scv_covariances(covariance: Array, demixing: Array, threads: Threads = _ONE) -> Array:
     """N×K×K, in the precision of `demixing`."""
     n_datasets, n_components, n_dims = demixing.shape
     rows = covariance.reshape(n_datasets, n_dims, -1)
     by_component = np.ascontiguousarray(demixing.swapaxes(0, 1))
-    upper = np.zeros((n_components, n_datasets, n_datasets), demixing.dtype)
-    for span in dataset_spans(n_datasets, n_components * len(covariance)):
+    result = np.empty((n_components, n_datasets, n_datasets), demixing.dtype)
+
+    def fill(span: slice) -> None:
         later = rows[span, :, span.start * n_dims :].astype(demixing.dtype, copy=False)
         half = (demixing[span] @ later).reshape(len(later), n_components, -1, n_dims)
-        upper[:, span, span.start :] = np.einsum(
-            "knlp,nlp->nkl", half, by_component[:, span.start :]
-        )
-    return np.triu(upper) + np.triu(upper, 1).mT
+        upper = np.einsum("knlp,nlp->nkl", half, by_component[:, span.start :])
+        result[:, span, span.start :] = upper
+        result[:, span.start :, span] = upper.mT
+
+    _for_datasets(fill, demixing, threads)
+    return result
 
 
-def weighted_cross_covariances(covariance: Array, demixing: Array, weights: Array) -> Array:
+def weighted_cross_covariances(
+    covariance: Array, demixing: Array, weights: Array, threads: Threads = _ONE
+) -> Array:
     """Σ_l weights[n, k, l] · cov(source n of dataset l, dataset k), as K×N×P."""
     n_datasets, n_components, n_dims = demixing.shape
     rows = covariance.reshape(n_datasets, n_dims, -1)
     by_component = np.ascontiguousarray(demixing.swapaxes(0, 1))
     result = np.empty_like(demixing)
-    for span in dataset_spans(n_datasets, n_components * len(covariance)):
+
+    def fill(span: slice) -> None:
         scaled = np.einsum("nkl,nlp->knlp", weights[:, span], by_component, order="C")
         own = rows[span].astype(demixing.dtype, copy=False)
         result[span] = scaled.reshape(len(own), n_components, -1) @ own.mT
+
+    _for_datasets(fill, demixing, threads)
     return result
+
+
+def _for_datasets(fill: Callable[[slice], None], demixing: Array, threads: Threads) -> None:
+    """The products are too thin for BLAS to share out, so threads take turns at the datasets."""
+    runs = dataset_spans(len(demixing), demixing.size)
+    count = max(1, min(threads.jobs, len(runs) // _RUNS_WORTH_A_THREAD))
+    list(threads.map(lambda first: [*map(fill, runs[first::count])], range(count)))
 
 
 def gaussian_cost(covariances: Array, demixing: Array) -> float:

@@ -8,21 +8,36 @@ from jbss_cli.linalg import Array, eigh_descending, iterate_subspace
 EXACT_UP_TO = 1000
 """Largest stacked dimension for which a full eigendecomposition is as fast as iterating."""
 
-_PASSES = 2
+_MOST_PASSES = 3
+_ERROR = 1e-3
 
 
-def leading_eigenpairs(stack: Stack, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Eigenvalues, largest first, and KP×r eigenvectors: all of a small problem, else `count`."""
+def leading_eigenpairs(
+    stack: Stack, needed: int, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Eigenvalues, largest first, and KP×r eigenvectors: all of a small problem, else `count`.
+
+    Iteration stops once the first `needed` are accurate.
+    """
     fits = 6 * stack.size**2 * 8 <= stack.memory
     if stack.size <= EXACT_UP_TO or (stack.size <= 2 * count and fits):
         return eigh_descending(stack.covariance.astype(float))
-    forming_is_cheaper = stack.size < 4 * _PASSES * count
-    if forming_is_cheaper and fits:
-        _ = stack.covariance
+    if stack.size < 6 * count and fits:
+        _ = stack.covariance  # cheaper than the passes over the data that it saves
     # Drawn over samples, so that neither the datasets' order nor their bases matter.
     signs = rng.integers(0, 2, (count, stack.n_samples), dtype=np.int8) * 2 - 1
-    basis, image = iterate_subspace(stack.multiply, stack.correlate(signs), _PASSES)
-    # The Nyström approximation gains one more pass from what is already there.
+    for passes, pair in enumerate(
+        iterate_subspace(stack.multiply, stack.correlate(signs)), start=1
+    ):
+        values, vectors = _nystroem(*pair)
+        rate = values[-1] / values[min(needed, len(values)) - 1]
+        if passes == _MOST_PASSES or rate ** (passes + 1) < _ERROR:
+            break
+    return values, vectors
+
+
+def _nystroem(basis: Array, image: Array) -> tuple[Array, Array]:
+    """Eigenpairs that gain one more pass from what is already there."""
     image = image.astype(float)
     values, vectors = eigh_descending(basis.T @ image)
     kept = values > 1e-6 * values[0]

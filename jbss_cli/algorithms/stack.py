@@ -35,7 +35,7 @@ class Rows(Protocol):
 class Stack:
     """K whitened datasets of P dimensions and T samples; smaller ones are padded with zeros."""
 
-    datasets: Sequence[Rows]
+    datasets: Sequence[Rows] | Array
     n_dims: int
     workers: Workers
     memory: int
@@ -162,12 +162,14 @@ class Stack:
 
 def _apply(
     function: Callable[..., Array],
-    datasets: Sequence[Rows],
+    datasets: Sequence[Rows] | Array,
     n_dims: int,
     basis: Array | None,
     item: tuple[slice, tuple[Array, ...]],
 ) -> Array:
     span, extras = item
+    if isinstance(datasets, np.ndarray) and basis is None:
+        return function(datasets[:, :n_dims, span], *extras)
     height = n_dims if basis is None else basis.shape[1]
     block = np.empty((len(datasets), height, span.stop - span.start), datasets[0].dtype)
     for index, dataset in enumerate(datasets):

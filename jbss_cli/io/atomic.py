@@ -8,10 +8,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from jbss_cli.errors import JbssError
+from jbss_cli.io.scan import damage_named
 
 MANIFEST = ".jbss-manifest.json"
 """Lists the files that jbss wrote; only those may ever be deleted."""
@@ -19,7 +21,7 @@ MANIFEST = ".jbss-manifest.json"
 _PARTIAL = ".jbss-partial"
 
 
-def check_output(folder: Path, overwrite: bool) -> None:
+def _check_output(folder: Path, kind: str, overwrite: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise JbssError(f"{folder} is a file. Choose another output folder with -o.")
     if not folder.exists() or not _entries(folder):
@@ -29,8 +31,14 @@ def check_output(folder: Path, overwrite: bool) -> None:
             f"{folder} holds files that jbss did not write, so it is never replaced. "
             "Choose a new or empty output folder."
         )
+    if (earlier := _manifest(folder)["kind"]) != kind:
+        raise JbssError(
+            f"{folder} holds {earlier} files, which {kind} files never replace. Choose another."
+        )
     if not overwrite:
-        raise JbssError(f"{folder} holds an earlier result. Give --overwrite, or another folder.")
+        raise JbssError(
+            f"{folder} holds earlier {kind} files. Give --overwrite, or another folder."
+        )
 
 
 @contextmanager
@@ -51,9 +59,9 @@ def temporary_folder(parent: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def output_folder(target: Path, overwrite: bool) -> Iterator[Path]:
-    """Yield a folder to fill, which then takes the place of `target`."""
-    check_output(target, overwrite)
+def output_folder(target: Path, kind: str, overwrite: bool) -> Iterator[Path]:
+    """Yield a folder to fill, which then takes the place of a `target` of the same kind."""
+    _check_output(target, kind, overwrite)
     folder = target.resolve()
     # A container's mounted output cannot be renamed, and a shell should not lose its folder.
     in_place = folder.exists() and (
@@ -64,8 +72,8 @@ def output_folder(target: Path, overwrite: bool) -> Iterator[Path]:
     with temporary_folder(folder if in_place else folder.parent) as staging:
         yield staging
         written = {path.relative_to(staging).as_posix() for path in _files(staging)}
-        (staging / MANIFEST).write_text(json.dumps(sorted(written)))
-        check_output(target, overwrite)
+        (staging / MANIFEST).write_text(json.dumps({"kind": kind, "files": sorted(written)}))
+        _check_output(target, kind, overwrite)
         if folder.exists() and _entries(folder):
             _replace(folder, staging, written, in_place)
         elif in_place:
@@ -80,18 +88,19 @@ def added_file(folder: Path, name: str) -> Iterator[Path]:
     if folder.name.startswith(_PARTIAL):
         yield folder / name  # the whole folder is still being staged
         return
-    ours = set(_owned(folder))
-    if name not in ours and (folder / name).exists():
+    manifest = _manifest(folder)
+    if name not in manifest["files"] and (folder / name).exists():
         raise JbssError(f"{folder / name} was not written by jbss. Move it away first.")
     with temporary_folder(folder) as staging:
         yield staging / name
-        (staging / MANIFEST).write_text(json.dumps(sorted(ours | {name})))
+        manifest["files"] = sorted({*manifest["files"], name})
+        (staging / MANIFEST).write_text(json.dumps(manifest))
         for entry in (MANIFEST, name):
             (staging / entry).replace(folder / entry)
 
 
 def _replace(folder: Path, staging: Path, written: set[str], in_place: bool) -> None:
-    ours = {*_owned(folder), MANIFEST}
+    ours = {*_manifest(folder)["files"], MANIFEST}
     foreign = [p.relative_to(folder) for p in _files(folder)]
     foreign = [path for path in foreign if path.as_posix() not in ours]
     for path in foreign:
@@ -118,9 +127,11 @@ def _replace(folder: Path, staging: Path, written: set[str], in_place: bool) -> 
             Path(root).rmdir()
 
 
-def _owned(folder: Path) -> list[str]:
-    manifest = folder / MANIFEST
-    return json.loads(manifest.read_text()) if manifest.exists() else []
+def _manifest(folder: Path) -> dict[str, Any]:
+    """A copy of a folder may have lost its hidden file; then nothing in it counts as ours."""
+    path = folder / MANIFEST
+    with damage_named(path):
+        return json.loads(path.read_text()) if path.exists() else {"kind": "result", "files": []}
 
 
 def _entries(folder: Path) -> list[Path]:

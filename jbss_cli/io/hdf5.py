@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+from isal import isal_zlib
 
 from jbss_cli.errors import DataError
 from jbss_cli.io.arrays import array_scan, is_series, pick_variable, slabs
@@ -98,4 +100,25 @@ def _scan(path: Path, node: Any, hints: Hints, member: str) -> Scan:
 
 def _stream(path: Path, name: str) -> Iterator[Array]:
     with open_file(path) as file:
-        yield from slabs(file[name], step=(file[name].chunks or (1,))[0])
+        node = file[name]
+        only_gzip = node.compression == "gzip" and node.id.get_create_plist().get_nfilters() == 1
+        if only_gzip and node.id.get_num_chunks() == np.prod(
+            -(-np.array(node.shape) // node.chunks)
+        ):
+            yield from _inflate_chunks(node)
+        else:
+            yield from slabs(node, step=(node.chunks or (1,))[0])
+
+
+def _inflate_chunks(node: Any) -> Iterator[Array]:
+    """As MATLAB saves by default. `isal` is faster than HDF5, and holds no global lock."""
+    shape, chunks, dtype = node.shape, node.chunks, node.dtype
+    starts = [range(0, length, step) for length, step in zip(shape, chunks)]
+    slab = np.empty((chunks[0], *(len(run) * run.step for run in starts[1:])), dtype)
+    for first in starts[0]:
+        for corner in product(*starts[1:]):
+            unfiltered, packed = node.id.read_direct_chunk((first, *corner))
+            values = packed if unfiltered else isal_zlib.decompress(packed)
+            place = [slice(start, start + step) for start, step in zip(corner, chunks[1:])]
+            slab[:, *place] = np.frombuffer(values, dtype).reshape(chunks)
+        yield slab[: shape[0] - first, *map(slice, shape[1:])]

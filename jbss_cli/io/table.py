@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -83,20 +84,28 @@ class Table:
     def numbers(self, columns: Sequence[int] | None = None) -> Array:
         """Rows by columns, with NaN for missing values."""
         columns = range(len(self.fields)) if columns is None else columns
-        try:
-            plain = [line for _, line in self.lines]
-            delimiter = self.delimiter.strip(" ") or None
-            values = np.loadtxt(plain, delimiter=delimiter, comments=None, ndmin=2)
-            if values.shape[1] == self.fields[-1] + 1:
-                return values[:, [self.fields[column] for column in columns]]
-        except ValueError:
-            pass
+        if (plain := self._plain_numbers([self.fields[column] for column in columns])) is not None:
+            return plain
         cells = [[cell.translate(_PLAIN) for cell in self.text(column)] for column in columns]
         comma = self._has_decimal_comma([cell for column in cells for cell in column])
         values = np.empty((len(self), len(cells)))
         for index, column in enumerate(cells):
             values[:, index] = [self._number(cell, row, comma) for row, cell in enumerate(column)]
         return values
+
+    def _plain_numbers(self, fields: list[int]) -> Array | None:
+        """The fast way, for a table with nothing unusual in it."""
+        from pandas import read_csv
+
+        text = BytesIO("\n".join(line for _, line in self.lines).encode())
+        separator = self.delimiter.strip(" ") or r"\s+"
+        try:
+            values = read_csv(
+                text, sep=separator, header=None, dtype=float, na_filter=False
+            ).to_numpy()
+        except ValueError:
+            return None
+        return values[:, fields] if values.shape == (len(self), self.fields[-1] + 1) else None
 
     @cached_property
     def _cells(self) -> list[list[str]]:
@@ -140,7 +149,7 @@ def is_number(cell: str) -> bool:
 
 def read_table(path: Path) -> Table:
     """Find the delimiter, skip titles, and tell a header and an index column from data."""
-    lines = [(n, line) for n, line in read_lines(path) if not line.lower().startswith("sep=")]
+    lines = [(n, line) for n, line in read_lines(path) if not line.startswith("sep=")]
     if not lines:
         raise DataError(f"{path}: the table is empty.")
     sample = [line for _, line in lines[len(lines) // 2 :][:5]]

@@ -24,9 +24,13 @@ _FILLS_THE_GRID = 0.9
 _ISLAND_SHARE = 0.05
 
 
-def has_baseline(mean_image: Array, volumes: Array) -> bool:
+def has_baseline(volumes: Array, usable: Array) -> bool:
     """Whether there is a scanner's mean image, which demeaned and simulated data lack."""
-    return mean_image.size > 0 and abs(np.median(mean_image)) > 2 * np.median(volumes.std(axis=0))
+    voxels = np.flatnonzero(usable)
+    sample = volumes[:, voxels[:: max(1, len(voxels) // 1000)]]
+    if not sample.size:
+        return False
+    return (sample >= 0).mean() > 0.99 or abs(np.median(sample)) > 2 * np.median(sample.std(axis=0))
 
 
 def group_region(
@@ -114,8 +118,7 @@ def _subject_masks(space: Space, subject: Subject) -> tuple[Array, Array]:
         if not filled.any():
             raise DataError(f"{run.scan.name}: the scan is constant. Leave it out.")
         return filled, filled
-    sample = volumes[:, usable][:, :: max(1, int(usable.sum()) // 5000)]
-    if has_baseline(sample.mean(axis=0), sample) or (sample >= 0).mean() > 0.99:
+    if has_baseline(volumes, usable):
         # Integers can repeat by chance in so few volumes; a constant voxel is found later.
         bright = _bright(np.nan_to_num(volumes[-1]), filled)
         return filled if bright is filled else _without_islands(space, bright), filled

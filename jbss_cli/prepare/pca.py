@@ -65,12 +65,14 @@ def row_means(data: Array) -> Array:
     return np.sum(sums, axis=0, dtype=float) / data.shape[1]
 
 
-def project(matrix: Array, data: Array, means: Array) -> Array:
+def project(matrix: Array, data: Array, means: Array, out: Array | None = None) -> Array:
     """`matrix @ (data − means)`, a block at a time."""
+    result = np.empty((len(matrix), data.shape[1]), data.dtype) if out is None else out
+    early = _removed_early(data, means)
+    late = (matrix @ (means - early)).astype(data.dtype)[:, None]
     matrix = matrix.astype(data.dtype)
-    result = np.empty((len(matrix), data.shape[1]), data.dtype)
-    for span, block in _centred_blocks(data, means, data.dtype):
-        np.matmul(matrix, block, out=result[:, span])
+    for span, block in _blocks(data, early, data.dtype):
+        np.subtract(matrix @ block, late, out=result[:, span])
     return result
 
 
@@ -110,17 +112,26 @@ def column_blocks(data: Array) -> list[slice]:
     return spans(data.shape[1], max(_BLOCK_ENTRIES // len(data), min(4 * len(data), 4096)))
 
 
-def _centred_blocks(data: Array, means: Array, dtype: np.dtype) -> Iterator[tuple[slice, Array]]:
-    column = means.astype(dtype)[:, None]
+def _removed_early(data: Array, means: Array) -> Array:
+    """Large means must go before a product, or precision is lost; small ones can wait."""
+    spread = data[:, :: max(1, data.shape[1] // 64)].std(axis=1)
+    return 0 * means if (np.abs(means) <= 0.1 * spread).all() else means
+
+
+def _blocks(data: Array, means: Array, dtype: np.dtype) -> Iterator[tuple[slice, Array]]:
+    column = means.astype(dtype)[:, None] if means.any() else None
     for span in column_blocks(data):
-        yield span, data[:, span] - column
+        yield (
+            span,
+            data[:, span].astype(dtype, copy=False) if column is None else data[:, span] - column,
+        )
 
 
 def _gram(data: Array, means: Array, dtype: np.dtype) -> Array:
-    total = np.zeros((len(data), len(data)))
-    for _, block in _centred_blocks(data, means, dtype):
+    total, early = np.zeros((len(data), len(data))), _removed_early(data, means)
+    for _, block in _blocks(data, early, dtype):
         total += block @ block.T
-    return total / data.shape[1]
+    return total / data.shape[1] - np.outer(means - early, means - early)
 
 
 def _through_samples(data: Array, means: Array, order: int, dtype: np.dtype) -> tuple[Array, Array]:

@@ -104,11 +104,11 @@ def _clean(run: Run, region: Region, recipe: Recipe, out: Array | None) -> _Clea
     cleaner = run.cleaner
     data = load(run.scan, region, fwhm=recipe.fwhm, first=cleaner.first, out=out)
     projection, max_rank = cleaner.projection() if cleaner.projects else (None, len(data) - 1)
-    original = data.copy() if recipe.may_be_reduced and projection is None else None
+    if recipe.may_be_reduced:
+        usable = np.isfinite(data).all(axis=0) & (data != data[0]).any(axis=0)
+        if not has_baseline(data, usable):
+            return _Cleaned(data, np.zeros(region.size, np.float32), usable, None, len(data), True)
     mean_image, usable = _centre(data, projection)
-    if original is not None and not has_baseline(mean_image[usable], data[:, usable]):
-        data[:] = original
-        return _Cleaned(data, 0 * mean_image, usable, None, len(data), True)
     return _Cleaned(data[: len(cleaner.kept)], mean_image, usable, projection, max_rank, False)
 
 

@@ -26,7 +26,7 @@ _ROWS, _FACTS = "rows.f32", "facts.npz"
 
 @dataclass(frozen=True)
 class StoredRows:
-    """Float32 rows in a file, mapped only while they are being sliced."""
+    """Float32 rows in a file, stored sample by sample so that any run of samples is one read."""
 
     path: str
     shape: tuple[int, ...]
@@ -37,7 +37,13 @@ class StoredRows:
         return np.dtype(np.float32)
 
     def __getitem__(self, key: tuple[slice, slice], /) -> Array:
-        return np.asarray(np.memmap(self.path, self.dtype, "r", self.offset, self.shape))[key]
+        start, stop, _ = key[1].indices(self.shape[1])
+        samples = np.empty((stop - start, self.shape[0]), np.float32)
+        with open(self.path, "rb") as file:  # noqa: PTH123
+            file.seek(self.offset + start * samples.strides[0])
+            if file.readinto(samples.data) != samples.nbytes:
+                raise OSError(f"{self.path} was cut short while in use")
+        return samples.T[key[0]]
 
 
 def entry_key(subject: Subject, region: Region, recipe: Recipe) -> str:
@@ -97,7 +103,7 @@ class Shelf:
         with (folder / _ROWS).open("wb") as rows, (folder / _FACTS).open("wb") as facts:
             for part in (reduced.whitened, reduced.mean_image, reduced.weights):
                 if part is not None:
-                    rows.write(np.ascontiguousarray(part[:, :], np.float32).data)
+                    rows.write(np.ascontiguousarray(part[:, :].T, np.float32).data)
             counts = [
                 *reduced.whitened.shape, reduced.mean_image.shape[1], reduced.weights is not None,
                 reduced.max_rank, reduced.kept_means,

@@ -6,7 +6,7 @@ from jbss_cli.options import Cleaning, Options
 
 _ACCM = (
     "Gabrielson B, Akhonda MABS, Lehmann I, Adalı T. An efficient analytic solution for joint "
-    "blind source separation. IEEE Trans Signal Process, 2024."
+    "blind source separation."
 )
 _IVA_G = (
     "Anderson M, Adalı T, Li X-L. Joint blind source separation with multivariate Gaussian model: "

@@ -23,7 +23,7 @@ def export(
     """Write a folder in the `fsl` or `mat` layout, and return it."""
     format = choose(format, DEFAULT_OUTPUTS, "format")
     target = Path(output or DEFAULT_OUTPUTS[format])
-    with output_folder(target, overwrite) as folder:
+    with output_folder(target, f"{format} export", overwrite) as folder:
         (_write_fsl if format == "fsl" else _write_mat)(result, folder)
     return target
 

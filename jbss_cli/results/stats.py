@@ -100,7 +100,7 @@ def group_stats(
         "volumes": [result.component_names[index] for index in chosen],
     }
     with (
-        output_folder(Path(output), overwrite) as folder,
+        output_folder(Path(output), "statistics", overwrite) as folder,
         start_workers(Resources(jobs).jobs) as workers,
     ):
         maps = result.by_component(chosen, workers, in_data_units=not unit_variance)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from jbss_cli.errors import choose
-from jbss_cli.io.atomic import check_output, output_folder
+from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.hdf5 import write_matrix
 from jbss_cli.io.table import write_table
 from jbss_cli.linalg import Array
+from jbss_cli.memory import available_memory
 from jbss_cli.options import PathLike, Resources, Simulation
 from jbss_cli.progress import Progress
 from jbss_cli.simulate.bold import bold_model, in_second_group
@@ -48,10 +49,12 @@ def hybrid(
     """
     options, progress, output = Simulation(**parameters), progress or Progress(), Path(output)
     suffix = ".nii.gz" if choose(format, ("nifti", "hdf5"), "--format") == "nifti" else ".h5"
-    check_output(output, overwrite)
     digits = max(3, len(str(options.subjects)))
     names = [f"sub-{index + 1:0{digits}d}" for index in range(options.subjects)]
-    with start_workers(Resources(jobs).jobs) as workers, output_folder(output, overwrite) as folder:
+    with (
+        start_workers(Resources(jobs).jobs) as workers,
+        output_folder(output, "simulation", overwrite) as folder,
+    ):
         with progress.stage("model"):
             model, draw = simulate(options)
         grid, mask = model.grid, model.mask
@@ -68,8 +71,13 @@ def hybrid(
 
         grid.write_mask(folder / "mask.nii.gz", mask)
         with create_truth(folder / "truth.h5", grid, mask, asdict(options) | model.record) as truth:
-            written = progress.track("simulate", workers.map(write, range(len(names))), len(names))
-            for index, (mixing, sources) in enumerate(written):
+            rows = (options.volumes if model.tr else 0) + 2 * (options.n_components or 20)
+            written = workers.map(
+                write, range(len(names)), available_memory() // (16 * rows * int(mask.sum()))
+            )
+            for index, (mixing, sources) in enumerate(
+                progress.track("simulate", written, len(names))
+            ):
                 truth[f"mixing/{names[index]}"] = mixing
                 truth[f"sources/{names[index]}"] = sources
         if options.model == "bold":

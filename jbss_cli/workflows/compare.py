@@ -92,7 +92,7 @@ def compare(
     for contender in contenders:
         check_shape(contender.method, 2, 1, 2**62)
     with (
-        output_folder(Path(output), overwrite) as folder,
+        output_folder(Path(output), "comparison", overwrite) as folder,
         open_study(entries_for(files), options, progress, solves=False) as study,
     ):
         mixing = known and mixing_for(study, known)

@@ -108,7 +108,7 @@ def experiment(
         raise UsageError("--repeats must be at least 1.")
     parallel = Parallel(Resources(jobs).jobs or usable_cores(), return_as="generator")
     everything = []
-    with output_folder(Path(output), overwrite) as folder:
+    with output_folder(Path(output), "experiment", overwrite) as folder:
         for key in EXPERIMENTS if name == "all" else [name]:
             plan = EXPERIMENTS[key]
             count = repeats or (plan.quick_repeats if quick else plan.repeats)

@@ -49,12 +49,15 @@ def run_entries(
     **keywords: Any,
 ) -> Result:
     options, progress = Options.of(**keywords), progress or Progress()
+    work_dir = options.resources.work_dir
+    if work_dir and Path(work_dir).resolve().is_relative_to(Path(output).resolve()):
+        raise UsageError("--work-dir must be outside the output folder, which is replaced whole.")
     known = Truth.read(Path(truth)) if truth else None
     named = Templates.read(templates, template_labels)
     options = with_implied_order(options, known, reference)
     like = reference if isinstance(reference, Result) else None
     with (
-        output_folder(Path(output), overwrite) as folder,
+        output_folder(Path(output), "result", overwrite) as folder,
         open_study(entries, options, progress, solves=reference is None, like=like) as study,
     ):
         if known:

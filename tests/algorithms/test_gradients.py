@@ -38,11 +38,7 @@ def test_gradient(whitened, name):
         evaluate = partial(joint_diagonalisation.evaluate, matrices, 1.0)
         move, step = joint_diagonalisation.rotate, step - step.mT
     else:
-        evaluate = (
-            partial(iva_g.evaluate, stack.covariance)
-            if name == "iva-g"
-            else partial(iva_l_sos.evaluate, stack)
-        )
+        evaluate = partial((iva_g if name == "iva-g" else iva_l_sos).evaluate, stack)
         move, point = iva_g.move, iva_g.move(point, 0.2 * rng.standard_normal(point.shape))
     slope = (
         evaluate(move(point, 1e-5 * step)).cost - evaluate(move(point, -1e-5 * step)).cost
@@ -53,7 +49,7 @@ def test_gradient(whitened, name):
 def test_iva_g_descends_to_a_stationary_point(whitened):
     stack, mixing = whitened
     found = solve(stack, polar(np.random.default_rng(1).standard_normal((8, 4, 4))))
-    assert np.abs(iva_g.evaluate(stack.covariance, found.demixing).gradient()).max() <= 1e-8
+    assert np.abs(iva_g.evaluate(stack, found.demixing).gradient()).max() <= 1e-8
     assert np.diff(found.costs).max() < 1e-10
     assert joint_isi(found.demixing, mixing) < 0.04
 

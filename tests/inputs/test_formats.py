@@ -32,7 +32,9 @@ def hdf5(path, data, **options):
 
 def mat73(path, data):
     with h5py.File(path, "w", userblock_size=512) as file:
-        file.create_dataset("X", data=data.T).attrs["MATLAB_class"] = np.bytes_("single")
+        file.create_dataset("X", data=data.T, compression="gzip").attrs["MATLAB_class"] = np.bytes_(
+            "single"
+        )
 
 
 def folder(path, data):
@@ -87,7 +89,8 @@ VOLUMES = {
     "a+tlrc.HEAD": afni,
     "series": folder,
     "plain.h5": hdf5,
-    "packed.hdf5": lambda path, data: hdf5(path, data, compression="gzip"),
+    "packed.hdf5": lambda path, data: hdf5(path, data, compression="gzip", chunks=(5, 4, 3, 7)),
+    "shuffled.h5": lambda path, data: hdf5(path, data, compression="gzip", shuffle=True),
     "c.npy": lambda path, data: np.save(path, np.ascontiguousarray(data)),
     "f.npy": lambda path, data: np.save(path, np.asfortranarray(data)),
     "v5.mat": lambda path, data: savemat(path, {"X": data, "tr": 2.0}),

@@ -129,6 +129,18 @@ def test_a_folder_that_is_not_ours_is_never_replaced(files):
     assert all(path.exists() for path in files)
 
 
+def test_one_kind_of_folder_never_replaces_another(files, jbss):
+    run(files, "demo/result")
+    before = contents("demo")
+    assert (
+        "never replace"
+        in jbss("export", "demo/result", "mat", "-o", "demo/result", "--overwrite").err
+    )
+    assert "not a demo" in jbss("demo", "-o", "demo").err
+    assert "outside the output" in jbss("run", *files, "-o", "new", "--work-dir", "new/work").err
+    assert contents("demo") == before
+
+
 def test_the_current_folder_can_be_the_output(files, clean, monkeypatch):
     Path("here").mkdir()
     monkeypatch.chdir("here")
