@@ -10,7 +10,17 @@ from importlib import import_module
 
 from harness import WORK
 
-SECTIONS = ("whole_run", "solvers", "peers", "reading", "commands", "scale", "accuracy", "findings")
+SECTIONS = (
+    "whole_run",
+    "solvers",
+    "peers",
+    "reading",
+    "commands",
+    "scale",
+    "large_iva",
+    "accuracy",
+    "findings",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SECTIONS):

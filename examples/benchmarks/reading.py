@@ -107,7 +107,7 @@ def cleaning(what: str, count: int, **filters: object) -> Row:
     masker = NiftiMasker(mask, smoothing_fwhm=6, t_r=2.0, standardize=None, **filters).fit()
     theirs, _ = timed(lambda: [masker.transform(file, confounds=confounds).shape for file in files])
     options = filters | {"smooth": 6, "confounds": [table] * len(files), "mask": mask}
-    result = jbss_cli.run(files, WORK / "out", overwrite=True, report=False, **options)
+    result = jbss_cli.run(files, WORK / "out", overwrite=True, report=False, algo="jade", **options)
     seconds = sum(result.summary["seconds"][stage] for stage in ("headers", "read"))
     return Row(f"{what}, s (ours includes PCA)", seconds, "NiftiMasker", theirs)
 
@@ -118,4 +118,4 @@ def measure() -> Iterator[Row]:
         path = folder / name
         yield Row(f"{name}, s", timed(ours, path)[0], "its usual library", timed(usual, path)[0])
     yield cleaning("8 scans, confounds and smoothing", 8)
-    yield cleaning("2 scans, and a band-pass too", 2, high_pass=0.01, low_pass=0.1)
+    yield cleaning("1 scan, and a band-pass too", 1, high_pass=0.01, low_pass=0.1)

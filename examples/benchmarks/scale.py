@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from harness import SEED, WORK, Cost, Row, arrays, cohort, run, timed
-from independent_vector_analysis import iva_g
+from harness import SEED, WORK, Cost, Row, cohort, run, timed
 from matplotlib.figure import Figure
 from reading import with_nibabel, write_cifti
 from whole_run import inflate
@@ -70,21 +69,6 @@ def long_scans() -> Iterator[Row]:
     yield Row(what, cost.seconds, "loading and Gram products", limit)
 
 
-def iva_at_scale() -> Iterator[Row]:
-    files, folder = thousand()
-    cost, summary = run(*files, "--algo", "iva-g")
-    score = jbss_cli.score_result(jbss_cli.load_result(WORK / "out"), folder / "truth.h5")[
-        "joint_isi"
-    ]
-    datasets = np.moveaxis(arrays(subjects=200, n_components=20, samples=30_000)[0], 0, 2).astype(
-        float
-    )
-    theirs, _ = timed(iva_g, datasets, max_iter=15)
-    state = f"converged {summary['converged']}, joint-ISI {score:.4f}, {cost.gigabytes:.1f} GB"
-    yield Row(f"IVA-G at K=1000, s ({state})", cost.seconds, "15 peer iterations at K=200", theirs)
-
-
 def measure() -> Iterator[Row]:
     yield from curves()
     yield from long_scans()
-    yield from iva_at_scale()

@@ -1,5 +1,6 @@
 """The `jbss` command. Commands load their work only when they run, so help is instant."""
 
+import os
 import signal
 import sys
 from importlib import import_module
@@ -48,6 +49,7 @@ def _root(
 def main() -> None:
     # A batch system's SIGTERM should clean up as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="jbss")
     except JbssError as error:
@@ -55,7 +57,8 @@ def main() -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        complain(f"{place}{error.strerror or error}. Check the output's disk and permissions.")
+        cause = os.strerror(error.errno) if error.errno else error
+        complain(f"{place}{cause}. Check the output's disk and permissions.")
         sys.exit(1)
     except MemoryError:
         complain("Out of memory. Give a --max-memory that this machine can provide.")

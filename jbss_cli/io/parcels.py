@@ -28,10 +28,10 @@ def open_parcels(path: Path, hints: Hints) -> list[Scan]:
 
 
 def _signal_columns(table: Table) -> list[int]:
-    """All but a leading column that only counts time."""
+    """The numeric columns, but for a leading one that only counts time."""
     clock = bool(table.names) and tidy(table.names[0]) in _CLOCKS
     clock = clock and bool((np.diff(table.numbers([0])[:, 0]) > 0).all())
-    return list(range(int(clock), len(table.fields)))
+    return table.numeric_columns()[int(clock) :]
 
 
 def _load(path: Path) -> Array:

@@ -18,12 +18,15 @@ from jbss_cli.errors import DataError
 from jbss_cli.io.scan import damage_named
 from jbss_cli.linalg import Array
 
-MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "null", "none", "-", "."})
+MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "null", "none"})
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
 _NUMBER = re.compile(r"[+-]?(\d[\d,.]*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE)
 _PLAIN = str.maketrans({"−": "-", " ": None, "\xa0": None, "\u202f": None, "'": None, "’": None})  # noqa: RUF001
+# Blank, or a comment; a spreadsheet's #DIV/0! is neither.
+_NO_CONTENT = re.compile(r'[\s,;|"]*($|#(?!N/A|[A-Z/0]+[!?]))')
+_OPEN_QUOTE = re.compile(r'(^|[\t,;])"[^"]*$')
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -35,7 +38,7 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     if text is None:
         raise DataError(f"{path}: this is not text in a usual encoding. Save it as UTF-8.")
     lines = enumerate(str(text).strip("\ufeff\x1a").splitlines(), start=1)
-    return [(n, line) for n, line in lines if line.strip(' \t,;|"\xa0')[:1] not in ("", "#")]
+    return [(n, line) for n, line in lines if not _NO_CONTENT.match(line)]
 
 
 def read_file_list(path: Path) -> list[Path]:
@@ -74,6 +77,15 @@ class Table:
             has = ", ".join(self.names[:30]) or "no header"
             raise DataError(f"{self.path}: there is no column '{name}'. It has: {has}.")
         return found
+
+    def numeric_columns(self) -> list[int]:
+        """All but those that hold only text, such as remarks."""
+        rows = self.only(range(min(len(self), 5)))._cells
+        return [
+            column
+            for column, field in enumerate(self.fields)
+            if any(is_number(row[field]) or row[field].lower() in MISSING for row in rows)
+        ]
 
     def only(self, rows: Sequence[int]) -> "Table":
         return replace(self, lines=[self.lines[row] for row in rows])
@@ -149,7 +161,7 @@ def is_number(cell: str) -> bool:
 
 def read_table(path: Path) -> Table:
     """Find the delimiter, skip titles, and tell a header and an index column from data."""
-    lines = [(n, line) for n, line in read_lines(path) if not line.startswith("sep=")]
+    lines = _records(read_lines(path))
     if not lines:
         raise DataError(f"{path}: the table is empty.")
     sample = [line for _, line in lines[len(lines) // 2 :][:5]]
@@ -174,6 +186,18 @@ def read_table(path: Path) -> Table:
     if not rows:
         raise DataError(f"{path}: the table has a header but no rows.")
     return Table(path, tuple(first[i] for i in fields), rows, delimiter, fields)
+
+
+def _records(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Lines, joined where a quoted cell runs over several."""
+    records: list[tuple[int, str]] = []
+    for number, line in lines:
+        line = unicodedata.normalize("NFC", line)
+        if records and records[-1][1].count('"') % 2 and _OPEN_QUOTE.search(records[-1][1]):
+            records[-1] = (records[-1][0], f"{records[-1][1]} {line}")
+        elif not line.startswith("sep="):
+            records.append((number, line))
+    return records
 
 
 def _split(line: str, delimiter: str) -> list[str]:

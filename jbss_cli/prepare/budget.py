@@ -1,5 +1,6 @@
 """Plan a run's memory from the headers, so that what cannot fit is refused before reading."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,13 @@ from jbss_cli.prepare.inputs import Subject
 
 _FLOAT = 4
 _BLOCKS_BYTES = 100_000_000
+_PLANNED_SHARE = 0.85
+"""The rest is for what the allocator and the libraries keep."""
+
+
+def process_bytes(planned: int) -> int:
+    """The least --max-memory that has room for this much."""
+    return INTERPRETER_BYTES + math.ceil(planned / _PLANNED_SHARE)
 
 
 def reading_bytes(scans: Sequence[Scan], n_features: int, order: int) -> int:
@@ -47,7 +55,7 @@ class Budget:
 
     @property
     def room(self) -> int:
-        return self.limit - INTERPRETER_BYTES
+        return int(_PLANNED_SHARE * (self.limit - INTERPRETER_BYTES))
 
     def check_reading(self, subjects: Sequence[Subject], needs: Sequence[int]) -> None:
         refuse(
@@ -61,9 +69,7 @@ class Budget:
         need = solving_bytes(method, n_datasets, n_components, order)
         if need > self.room:
             lean = solving_bytes(Method(), n_datasets, n_components, order)
-            other = f"use the default accm ({format_size(lean + INTERPRETER_BYTES)}), " * (
-                lean < need
-            )
+            other = f"use the default accm ({format_size(process_bytes(lean))}), " * (lean < need)
             raise JbssError(
                 f"{method.algo} on {n_datasets} datasets of {n_components} components needs "
                 f"{self._against(need)}. Raise --max-memory, {other}or lower -n."
@@ -75,7 +81,7 @@ class Budget:
         return reduced_bytes + working_bytes + _BLOCKS_BYTES <= 0.7 * self.room
 
     def _against(self, need: int) -> str:
-        total = format_size(need + INTERPRETER_BYTES)
+        total = format_size(process_bytes(need))
         return f"about {total} of memory, but only {format_size(self.limit)} may be used"
 
 

@@ -102,7 +102,7 @@ def _regressors(table: Table, patterns: tuple[str, ...]) -> Array:
     for pattern in patterns:
         found = [i for i, name in enumerate(table.names) if fnmatchcase(tidy(name), tidy(pattern))]
         columns += found or [table.index(pattern)]
-    values = table.numbers(sorted(set(columns)) or None)
+    values = table.numbers(sorted(set(columns)) or table.numeric_columns())
     # Derivatives and displacements have no first value.
     values[0] = np.where(np.isnan(values[0]), values[1], values[0])
     if len(gaps := np.argwhere(~np.isfinite(values))):

@@ -1,6 +1,7 @@
 """Match a result's subjects to participants.tsv, and turn its columns into regressors."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from jbss_cli.io.table import MISSING, Table, is_number, read_table
 from jbss_cli.linalg import Array
 from jbss_cli.results.read import Result
 
+# "None" is a level, as in medication.
+_ABSENT = (MISSING - {"none"}) | {"inf", "-inf", "infinity"}
 _ID_COLUMNS = ("participant_id", "subject", "subject_id", "participant", "id")
 
 
@@ -72,7 +75,7 @@ def _match(result: Result, ids: list[str], path: Path) -> dict[int, list[int]]:
 
 
 def _key(name: str) -> str:
-    return name.casefold().removeprefix("sub-")
+    return unicodedata.normalize("NFC", name).casefold().removeprefix("sub-")
 
 
 def _mentioned(label: str, source: Path, rows: dict[str, int]) -> list[str]:
@@ -92,8 +95,7 @@ def _mentioned(label: str, source: Path, rows: dict[str, int]) -> list[str]:
 def _cells(table: Table, name: str, rows: list[int], ids: list[str]) -> list[str]:
     column = table.text(table.index(name))
     cells = [column[row] for row in rows]
-    # "None" is a level, as in medication; the other spellings of missing are not.
-    absent = [ids[row] for row in rows if column[row].lower() in MISSING - {"none"}]
+    absent = [ids[row] for row in rows if column[row].lower() in _ABSENT]
     if absent:
         raise DataError(f"{table.path}: {name} is missing for {', '.join(absent)}.")
     numeric = list(map(is_number, cells))

@@ -7,9 +7,8 @@ from typing import Any
 from jbss_cli.errors import DataError, UsageError, attempt
 from jbss_cli.io.scan import Scan
 from jbss_cli.io.spaces import Grid
-from jbss_cli.memory import INTERPRETER_BYTES
 from jbss_cli.options import DEFAULT_COMPONENTS, Options, PathLike
-from jbss_cli.prepare.budget import Budget, reading_bytes, solving_bytes
+from jbss_cli.prepare.budget import Budget, process_bytes, reading_bytes, solving_bytes
 from jbss_cli.prepare.inputs import entries_for, given_region, open_file, repeats, usual_space
 from jbss_cli.workers import usable_cores
 
@@ -70,7 +69,7 @@ def _memory(scans: list[Scan], n_features: int, options: Options) -> dict[str, i
     reduced = 4 * len(scans) * order * n_features
     return {
         "features": n_features,
-        "least": INTERPRETER_BYTES + max(reading, solving),
-        "all_in_memory": INTERPRETER_BYTES + reduced + max(jobs * reading, solving),
+        "least": process_bytes(max(reading, solving)),
+        "all_in_memory": process_bytes(reduced + max(jobs * reading, solving)),
         "available": Budget.of(options.resources).limit,
     }

@@ -42,12 +42,19 @@ def test_numbered_columns_are_a_header_but_numbers_are_not(tmp_path):
         ("a;b\n1,234;2\n3;4\n", "decimal comma or a thousands"),
         ("a,b\n1,2\n3,4\n5,6\nTotal,12\n", "line 5: 'Total'"),
         ("a,b\n1,2\n3\n5,6\n7,8\n", "line 3: 1 values, not 2"),
+        ("a,b\n#DIV/0!,2\n3,4\n5,6\n", "line 2: '#DIV/0!'"),
         ("\n\n", "empty"),
     ],
 )
 def test_what_is_unclear_is_refused(text, message, tmp_path):
     with pytest.raises(DataError, match=message):
         table(tmp_path, text).numbers()
+
+
+def test_a_column_of_remarks(tmp_path):
+    found = table(tmp_path, 'a,note,b\n1.5,"moved,\na lot",2\n3,fine,4\n5,fine,6\n')
+    assert found.text(1)[0] == "moved, a lot"
+    assert found.numbers(found.numeric_columns()).tolist() == [[1.5, 2], [3, 4], [5, 6]]
 
 
 def test_text_stays_text_when_written(tmp_path):

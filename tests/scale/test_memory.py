@@ -31,7 +31,7 @@ def test_out_of_core_gives_the_same_result_and_cleans_up(options, cohort, tmp_pa
 def test_an_algorithm_that_cannot_fit_names_the_need_and_an_alternative():
     budget = Budget(parse_size("1.5GB"))
     assert budget.check_solving(Method(), 1000, 20, 40) < 1.5e9
-    with pytest.raises(JbssError, match=r"needs about 3\.\d GB.*accm"):
+    with pytest.raises(JbssError, match=r"needs about 4\.\d GB.*accm"):
         budget.check_solving(Method("iva-g"), 1000, 20, 40)
 
 
