@@ -20,7 +20,9 @@ from jbss_cli.options import Options
 from jbss_cli.prepare.cohort import Cohort
 from jbss_cli.prepare.inputs import Entry, given_region, open_subjects
 from jbss_cli.prepare.load import Region
-from jbss_cli.prepare.study import Prepared, Study
+from jbss_cli.prepare.order import estimate_order
+from jbss_cli.prepare.prepared import Prepared
+from jbss_cli.prepare.study import Study
 from jbss_cli.progress import Progress
 from jbss_cli.results import names, write
 from jbss_cli.results.read import Result
@@ -119,14 +121,14 @@ def _summary(
             "kept_volumes": subject.n_kept,
             "tr": subject.tr,
             "rank": reduced.whitening.rank,
-            "estimated_components": estimate if auto else None,
+            "estimated_components": estimate_order(reduced) if auto else None,
             "normalised": reduced.weights is not None,
             "mask_coverage": coverage,
             "dropped_voxels": len(reduced.dropped),
             "variance_kept": min(1.0, own.variance / reduced.total_variance),
         }
-        for subject, reduced, own, estimate, coverage in zip(
-            study.subjects, cohort.reduced, fitted, prepared.estimates, prepared.coverage
+        for subject, reduced, own, coverage in zip(
+            study.subjects, cohort.reduced, fitted, prepared.coverage
         )
     ]
     return {

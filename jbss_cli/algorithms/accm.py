@@ -49,9 +49,8 @@ def accm(problem: Problem) -> Solution:
     costs = {name: approximate_cost(root, solution.demixing) for name, solution in trials.items()}
     details: dict[str, Any] = {"start_costs": costs}
     rival = Modes.of(root, trials[_cheapest(costs)].demixing)
-    settled = rival.second_share > _PLAINLY_SIGHTED and np.isclose(
-        costs["accm"], costs["leading"], rtol=1e-3
-    )
+    agreed = problem.is_start or np.isclose(costs["accm"], costs["leading"], rtol=1e-3)
+    settled = agreed and rival.second_share > _PLAINLY_SIGHTED
     if 1 < size <= jade.MOST_COMPONENTS and not settled:
         rotated = jade.group_jade(problem, values, vectors, Stopping(300, 1e-4))
         trials["jade"] = trial(rotated.demixing, _JADE_SWEEPS)
@@ -62,6 +61,8 @@ def accm(problem: Problem) -> Solution:
             return replace(trials["jade"], stop_reason="fixed steps", details=details)
     details["start"] = best = _cheapest(costs)
 
+    if problem.is_start:
+        return trials[best]
     solution = _continued(factor, trials[best], stopping)
     few = 2 < stack.n_datasets <= _FEW_DATASETS and stack.size <= EXACT_UP_TO
     if few and size > 1 and stack.n_samples > 2 * stack.size:

@@ -25,6 +25,8 @@ class Problem:
     stopping: Stopping
     lags: int
     rng: np.random.Generator
+    is_start: bool = False
+    """The answer only starts another algorithm, so finishing touches are wasted."""
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ def solve(stack: Stack, n_components: int, method: Method, *, neutral: bool = Fa
     rng = np.random.default_rng(method.seed)
     known: dict[str, Solution] = {}
 
-    def run(name: str, stack: Stack, top: bool) -> Solution:
+    def run(name: str, stack: Stack, *, top: bool = False, is_start: bool = False) -> Solution:
         if name in known:
             return known[name]
         entry = algorithm(name, method.refine)
@@ -108,14 +108,16 @@ def solve(stack: Stack, n_components: int, method: Method, *, neutral: bool = Fa
             tol = stopping.tol if method.tol is None else method.tol
             stopping = Stopping(method.max_iter or stopping.max_iter, tol)
         start = start_from(init, stack)
-        return entry.solve(Problem(stack, n_components, start, stopping, method.lags, rng))
+        return entry.solve(
+            Problem(stack, n_components, start, stopping, method.lags, rng, is_start)
+        )
 
     def start_from(init: str | None, stack: Stack) -> Array | None:
         if init == "random":
             return polar(rng.standard_normal((stack.n_datasets, n_components, n_components)))
         if init is None or stack.n_datasets == 1:
             return None
-        demixing = run(init, stack, top=False).demixing
+        demixing = run(init, stack, is_start=True).demixing
         # Only IVA's rows are meant to be oblique; sumcorr's can be close to singular.
         return demixing if init.startswith("iva") else polar(demixing)
 
@@ -123,7 +125,7 @@ def solve(stack: Stack, n_components: int, method: Method, *, neutral: bool = Fa
         if stack.n_dims == n_components or not algorithm(method.algo, method.refine).covariances:
             return run(method.algo, stack, top=True)
         # Square algorithms work inside the subspace that ACCM selects.
-        basis = run("accm", stack, top=False).demixing
+        basis = run("accm", stack).demixing
         known["accm"] = Solution(np.tile(np.eye(n_components), (stack.n_datasets, 1, 1)))
         solution = run(method.algo, stack.within(basis), top=True)
         return replace(solution, demixing=solution.demixing @ basis)

@@ -65,6 +65,9 @@ def find_runs(root: Path, wanted: Mapping[str, Sequence[str]]) -> list[Path]:
             for path in paths
             if not asked or _plain(key, value) in asked
         ]
+    present = {entities(path.name)["sub"] for path in found}
+    if absent := sorted({_plain("sub", label) for label in wanted.get("sub", ())} - present):
+        raise DataError(f"{root}: no run of sub-{', sub-'.join(absent)} fits the other choices.")
     # Single echoes come beside their combination, which is the run itself.
     found = [path for path in found if "echo" not in entities(path.name)] or found
     return sorted(found, key=lambda path: natural_key(path.name))

@@ -5,6 +5,7 @@ product with a scan equals cleaning each voxel.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Cleaner:
         scrubs = len(self.kept) < self.n_volumes - self.first
         return self.confounds is not None or self.detrend or self.filters or scrubs
 
+    @cached_property
     def max_rank(self) -> int:
         """Degrees of freedom that remain, before filtering takes its share."""
         ramp = np.arange(len(self.kept))[:, None]
@@ -64,7 +66,7 @@ class Cleaner:
             **({"butterworth__copy": True} if self.filters else {}),
         )
         matrix -= matrix.mean(axis=0)
-        rank = self.max_rank()
+        rank = self.max_rank
         if self.filters:
             rank = min(rank, int((np.linalg.eigvalsh(matrix @ matrix.T) > _PASSBAND_POWER).sum()))
         return matrix, rank

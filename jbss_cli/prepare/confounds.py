@@ -78,7 +78,7 @@ def plan_cleaning(scan: Scan, file: Path | None, cleaning: Cleaning, fmriprep: b
         scan.n_volumes, first, kept, confounds, cleaning.detrend, cleaning.high_pass,
         cleaning.low_pass, tr,
     )  # fmt: skip
-    if confounds is not None and cleaner.max_rank() < 1:
+    if confounds is not None and cleaner.max_rank < 1:
         raise DataError(
             f"{file}: {confounds.shape[1]} confounds leave nothing of {len(kept)} volumes. "
             "Choose fewer with --confound-columns or --denoise."

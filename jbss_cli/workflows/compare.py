@@ -18,9 +18,8 @@ from jbss_cli.linalg import Array
 from jbss_cli.metrics import joint_isi
 from jbss_cli.options import ALGORITHM_NAMES, Method, Options, PathLike, listed
 from jbss_cli.pipeline import open_study
-from jbss_cli.prepare.budget import Budget
 from jbss_cli.prepare.inputs import entries_for
-from jbss_cli.prepare.study import prepare
+from jbss_cli.prepare.prepared import prepare
 from jbss_cli.progress import Progress
 from jbss_cli.simulate.truth import Truth
 from jbss_cli.workflows.run import mixing_for, with_implied_order
@@ -103,9 +102,7 @@ def compare(
                 cohort = prepared.cohort(None) if contender.name == "accm-two-stage" else plain
                 stack = cohort.fitted
                 try:
-                    Budget.of(options.resources).check_solving(
-                        contender.method, stack.n_datasets, size, size
-                    )
+                    study.budget.check_solving(contender.method, stack.n_datasets, size, size)
                     demixing, row = contender.run(stack, size)
                 except UsageError:
                     raise

@@ -13,7 +13,8 @@ from jbss_cli.pipeline import entries_as_json, fit, open_study, save
 from jbss_cli.prepare.inputs import Entry, entries_for
 from jbss_cli.prepare.load import Region
 from jbss_cli.prepare.maps import open_maps, read_maps
-from jbss_cli.prepare.study import Study, prepare
+from jbss_cli.prepare.prepared import prepare
+from jbss_cli.prepare.study import Study
 from jbss_cli.progress import Progress
 from jbss_cli.results import names
 from jbss_cli.results.measures import Measures

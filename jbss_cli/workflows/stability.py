@@ -18,7 +18,7 @@ from jbss_cli.metrics import best_match, cross_joint_isi
 from jbss_cli.options import Method, Options
 from jbss_cli.pipeline import entries_of, open_study
 from jbss_cli.prepare.cohort import Cohort
-from jbss_cli.prepare.study import prepare
+from jbss_cli.prepare.prepared import prepare
 from jbss_cli.progress import Progress
 from jbss_cli.results import names
 from jbss_cli.results.read import Result

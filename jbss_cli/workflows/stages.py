@@ -11,7 +11,7 @@ from jbss_cli.options import Options, PathLike
 from jbss_cli.pipeline import open_study
 from jbss_cli.prepare.inputs import entries_for
 from jbss_cli.prepare.mask import group_region
-from jbss_cli.prepare.study import prepare
+from jbss_cli.prepare.prepared import prepare
 from jbss_cli.progress import Progress
 
 

@@ -135,7 +135,25 @@ def test_choices_are_listed(derivatives, jbss):
     assert "--task: film, rest" in jbss("bids", "prep", "out").err
     assert "--space: MNI152NLin2009cAsym, T1w" in jbss("bids", "prep", "out", "--task", "rest").err
     assert "choices: 01, 02, 03, 04" in jbss("bids", "prep", "out", "--participant-label", "09").err
+    film = ("--task", "film", "--participant-label", "01,02")
+    assert "no run of sub-02" in jbss("bids", "prep", "out", *film).err
     assert jbss("bids", "prep", "out", "participant").status == 2
+
+
+def test_cifti_runs_are_denoised_but_not_smoothed(derivatives):
+    vertices = nib.cifti2.BrainModelAxis.from_mask(
+        np.ones(derivatives.mask.sum(), bool), "CortexLeft"
+    )
+    for path in Path("prep").rglob("*preproc_bold.nii.gz"):
+        matrix = nib.load(path).get_fdata(dtype="float32")[derivatives.mask].T
+        name = path.name.partition("_space")[0] + "_space-fsLR_den-91k_bold.dtseries.nii"
+        nib.Cifti2Image(matrix, (nib.cifti2.SeriesAxis(0, 2, 60), vertices)).to_filename(
+            path.with_name(name)
+        )
+    result = jbss_cli.run_bids("prep", "out", space="fsLR", n_components=3, report=False)
+    assert result.group_maps.header.get_axis(1) == vertices
+    networks = derivatives.networks[derivatives.mask].T
+    assert correlate(networks, result.group_maps.get_fdata()).max(axis=1).min() > 0.9
 
 
 def test_later_commands_prepare_runs_as_the_original_did(derivatives):
