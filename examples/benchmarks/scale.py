@@ -47,6 +47,7 @@ def plot(series: dict[str, dict[int, Cost]]) -> None:
             axes.plot(list(costs), [getattr(cost, measure) for cost in costs.values()], marker="o")
             axes.set(ylabel=measure, ylim=(0, None))
         column[1].set_xlabel(name)
+        column[1].locator_params(axis="x", nbins=4)
     figure.savefig(WORK / "scaling.png", dpi=90)
 
 

@@ -80,7 +80,7 @@ def methods_paragraph(summary: dict[str, Any]) -> tuple[str, list[str]]:
     temporal = options.reading.domain == "temporal"
     count, name = summary["n_datasets"], summary["algorithm"]
     sentences = [
-        f"{count} dataset{'s were' if count > 1 else ' was'} analysed with jbss "
+        f"{count:,} dataset{'s were' if count > 1 else ' was'} analysed with jbss "
         f"{summary['versions']['jbss']}, taking {summary['n_samples']:,} "
         f"{'time points' if temporal else 'locations'} as samples."
     ]
