@@ -15,6 +15,9 @@ from jbss_cli.algorithms.stack import Stack
 from jbss_cli.errors import DataError, UsageError
 from jbss_cli.linalg import Array, polar
 from jbss_cli.options import Method
+from jbss_cli.workers import blas_threads
+
+_SMALL = 256
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,7 @@ def solve(stack: Stack, n_components: int, method: Method, *, neutral: bool = Fa
         # Only IVA's rows are meant to be oblique; sumcorr's can be close to singular.
         return demixing if init.startswith("iva") else polar(demixing)
 
-    try:
+    def run_on_top() -> Solution:
         if stack.n_dims == n_components or not algorithm(method.algo, method.refine).covariances:
             return run(method.algo, stack, top=True)
         # Square algorithms work inside the subspace that ACCM selects.
@@ -129,6 +132,11 @@ def solve(stack: Stack, n_components: int, method: Method, *, neutral: bool = Fa
         known["accm"] = Solution(np.tile(np.eye(n_components), (stack.n_datasets, 1, 1)))
         solution = run(method.algo, stack.within(basis), top=True)
         return replace(solution, demixing=solution.demixing @ basis)
+
+    try:
+        # On small matrices BLAS's threads only wait for each other, and badly on a busy machine.
+        with blas_threads(1 if stack.size <= _SMALL else None):
+            return run_on_top()
     except np.linalg.LinAlgError as error:
         raise DataError(
             f"{method.algo} cannot work here: some datasets share a source exactly, as copies of "
