@@ -56,9 +56,18 @@ def mask_onto(region: Region, space: Space, path: PathLike | None) -> Array:
     return mask
 
 
-def _onto(scan: Scan, space: Space) -> Array:
+def check_maps(path: PathLike, space: Space) -> None:
+    """Fail now, from the header, if `read_maps` would fail later."""
+    _check_fits(open_maps(path, space), space)
+
+
+def _check_fits(scan: Scan, space: Space) -> None:
     resampled = isinstance(scan.space, Grid) and isinstance(space, Grid)
     bare = Columns in (type(scan.space), type(space)) and scan.space.size == space.size
     if not (resampled or bare or scan.space.matches(space)):
         raise DataError(f"{scan.path}: holds {scan.space.describe()}, not {space.describe()}.")
+
+
+def _onto(scan: Scan, space: Space) -> Array:
+    _check_fits(scan, space)
     return np.nan_to_num(load(scan, Region.whole(space)), copy=False, posinf=0, neginf=0)

@@ -6,10 +6,11 @@ from functools import cached_property, partial
 
 from jbss_cli.algorithms.table import check_shape, subject_order
 from jbss_cli.errors import attempt, refuse, successes
+from jbss_cli.io.spaces import Columns, Space
 from jbss_cli.linalg import Array
 from jbss_cli.options import DEFAULT_COMPONENTS, Method, Options
 from jbss_cli.prepare.budget import Budget, reading_bytes
-from jbss_cli.prepare.inputs import Subject
+from jbss_cli.prepare.inputs import Subject, shared_space
 from jbss_cli.prepare.load import Region
 from jbss_cli.prepare.mask import group_region, own_region
 from jbss_cli.prepare.order import check_ranks
@@ -49,6 +50,14 @@ class Study:
     @property
     def temporal(self) -> bool:
         return self.options.reading.domain == "temporal"
+
+    @property
+    def space(self) -> Space:
+        """Where the components will lie."""
+        if self.temporal:
+            return Columns(self.subjects[0].n_kept)
+        scans = [scan for subject in self.subjects for scan in subject.scans]
+        return shared_space(scans, self.options.reading, self.given)
 
     @cached_property
     def budget(self) -> Budget:

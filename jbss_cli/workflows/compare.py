@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,7 @@ class Contender:
 
     def run(self, stack: Stack, n_components: int) -> tuple[Array, dict[str, Any]]:
         """Timed on a fresh stack, so that every row pays for its own covariance."""
+        import_module("scipy.sparse.linalg")  # or the first row to need SciPy would pay for it
         started = time.perf_counter()
         solution = solve(replace(stack), n_components, self.method, neutral=True)
         return solution.demixing, {

@@ -12,7 +12,7 @@ from jbss_cli.options import Method, Options, PathLike
 from jbss_cli.pipeline import entries_as_json, fit, open_study, save
 from jbss_cli.prepare.inputs import Entry, entries_for
 from jbss_cli.prepare.load import Region
-from jbss_cli.prepare.maps import open_maps, read_maps
+from jbss_cli.prepare.maps import check_maps, open_maps, read_maps
 from jbss_cli.prepare.prepared import prepare
 from jbss_cli.prepare.study import Study
 from jbss_cli.progress import Progress
@@ -63,6 +63,9 @@ def run_entries(
     ):
         if known:
             mixing_for(study, known)
+        for path in (templates, reference):
+            if isinstance(path, PathLike):
+                check_maps(path, study.space)
         with prepare(study, folder) as prepared:
             maps = None if reference is None else _reference_maps(reference, prepared.samples)
             result = save(folder, prepared, *fit(prepared, maps))
@@ -95,8 +98,11 @@ def with_implied_order(
     if reference is None:
         size = asked or (truth.n_components if truth else None)
     else:
-        saved = isinstance(reference, Result)
-        size = len(reference.component_names) if saved else open_maps(reference).n_volumes  # type: ignore[union-attr, arg-type]
+        size = (
+            len(reference.component_names)
+            if isinstance(reference, Result)
+            else open_maps(reference).n_volumes
+        )
         if asked not in (None, size) or replace(options.method, seed=0) != Method():
             raise UsageError(
                 "--reference fixes the components; leave out -n and algorithm options."

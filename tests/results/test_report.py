@@ -43,6 +43,13 @@ def test_templates_name_components_one_to_one(cohort, files, tmp_path):
     assert result.group_maps.get_fdata()[2, 6, 4].argmax() == left
 
 
+def test_templates_that_cannot_fit_are_refused_before_reading(cohort, files, tmp_path):
+    maps, progress = save(tmp_path / "maps.nii", cohort.networks), jbss_cli.Progress()
+    with pytest.raises(jbss_cli.DataError, match="not 40 columns"):
+        run(files, domain="temporal", templates=maps, progress=progress)
+    assert "read" not in progress.seconds
+
+
 def test_an_outlying_subject_is_named(cohort, tmp_path):
     paths = save_all(tmp_path, [*cohort.volumes, cohort.volumes[0][::-1, ::-1]])
     page = (run(paths, report=True).folder / "report.html").read_text()
