@@ -50,7 +50,11 @@ def _classify(kinds: dict[str, str | None], name: str, node: Any) -> None:
     if "MATLAB_sparse" in node.attrs:
         kinds[name] = "sparse"
     elif isinstance(node, h5py.Dataset):
-        kinds[name] = None if _matlab_class(node) == "cell" and node.ndim > 1 else _unusable(node)
+        if _matlab_class(node) == "cell" and node.ndim > 1:
+            first = _unusable(node.file[node[(0,) * node.ndim]])
+            kinds[name] = first and f"a cell array whose first cell is {first}"
+        else:
+            kinds[name] = _unusable(node)
 
 
 def _unusable(node: Any) -> str | None:

@@ -27,10 +27,17 @@ def open_matlab(path: Path, hints: Hints) -> list[Scan]:
         variables = {name: (shape, kind) for name, shape, kind in whosmat(path)}
     except MatReadError as error:
         raise ValueError(error) from error
+    # Before v7.3, what a cell holds is known only by loading it, so the cells stay loaded.
+    cells = {
+        name: _load(path, name).ravel(order="F")
+        for name, (_, kind) in variables.items()
+        if kind == "cell" and hints.key in (None, name)
+    }
     usable = [
         name
         for name, (shape, kind) in variables.items()
-        if kind == "cell" or (kind.startswith(_NUMERIC) and is_series(shape))
+        if (kind.startswith(_NUMERIC) and is_series(shape))
+        or any(map(_is_scan, cells.get(name, ())))
     ]
     others = {
         name: f"{'text' if kind == 'char' else kind} of shape {shape}"
@@ -42,15 +49,16 @@ def open_matlab(path: Path, hints: Hints) -> list[Scan]:
     if kind != "cell":
         held = 8 * int(np.prod(shape))
         return [describe(shape, Loaded(partial(_load_as_stored, path, name)), held_bytes=held)]
-    # Before v7.3 a cell's shape is known only by loading it, so the cells stay loaded.
     scans = []
-    for number, cell in enumerate(_load(path, name).ravel(order="F"), start=1):
-        if not (
-            isinstance(cell, np.ndarray) and cell.dtype.kind in "iuf" and is_series(cell.shape)
-        ):
+    for number, cell in enumerate(cells[name], start=1):
+        if not _is_scan(cell):
             raise DataError(f"{path}: cell {number} of '{name}' is not a real matrix or 4D array.")
         scans.append(describe(cell.shape, partial(slabs, cell.T), member=str(number)))
     return scans
+
+
+def _is_scan(cell: object) -> bool:
+    return isinstance(cell, np.ndarray) and cell.dtype.kind in "iuf" and is_series(cell.shape)
 
 
 def _load(path: Path, name: str) -> Array:

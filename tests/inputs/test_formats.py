@@ -102,7 +102,9 @@ MATRICES = {
     "block.func.gii": lambda path, matrix: gifti(path, [matrix.T]),
     "m.h5": hdf5,
     "m.npy": np.save,
-    "m5.mat": lambda path, matrix: savemat(path, {"X": matrix}),
+    "m5.mat": lambda path, matrix: savemat(
+        path, {"X": matrix, "names": np.array(["a", "b"], object)}
+    ),
     "m73.mat": mat73,
     "m.tsv": table("\t"),
     "m.csv": table(","),
