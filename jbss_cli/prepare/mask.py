@@ -137,7 +137,7 @@ def _bright(image: Array, filled: Array) -> Array:
 
 
 def _without_islands(grid: Grid, bright: Array) -> Array:
-    """Eyes and specks of scalp are as bright as the brain, but small and apart from it."""
+    """Specks of scalp are as bright as the brain, but small and apart from it."""
     from scipy import ndimage
 
     bodies = ndimage.label(grid.volume(bright))[0].ravel(order="F")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jbss_cli.options import Cleaning, Options
+from jbss_cli.options import STRATEGY_PRESETS, Cleaning, Options
 
 _ACCM = (
     "Gabrielson B, Akhonda MABS, Lehmann I, Adalı T. An efficient analytic solution for joint "
@@ -50,7 +50,7 @@ _REGRESSORS = {
 def cleaning_steps(cleaning: Cleaning, fmriprep: bool) -> list[str]:
     """Each step that is on, as a phrase."""
     regressors = [_REGRESSORS[name] for name in cleaning.denoise if name in _REGRESSORS]
-    if len(cleaning.denoise) == 1 and cleaning.denoise[0] in ("simple", "scrubbing", "compcor"):
+    if len(cleaning.denoise) == 1 and cleaning.denoise[0] in STRATEGY_PRESETS:
         regressors = [f"nilearn's '{cleaning.denoise[0]}' confounds"]
     flagged = (fmriprep or cleaning.denoise) and cleaning.dummy_scans is None
     steps = {

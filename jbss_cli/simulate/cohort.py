@@ -13,7 +13,7 @@ from jbss_cli.io.hdf5 import write_matrix
 from jbss_cli.io.table import write_table
 from jbss_cli.linalg import Array
 from jbss_cli.memory import available_memory
-from jbss_cli.options import PathLike, Resources, Simulation
+from jbss_cli.options import DEFAULT_COMPONENTS, PathLike, Resources, Simulation
 from jbss_cli.progress import Progress
 from jbss_cli.simulate.bold import bold_model, in_second_group
 from jbss_cli.simulate.gaussian import gaussian_model
@@ -71,7 +71,9 @@ def hybrid(
 
         grid.write_mask(folder / "mask.nii.gz", mask)
         with create_truth(folder / "truth.h5", grid, mask, asdict(options) | model.record) as truth:
-            rows = (options.volumes if model.tr else 0) + 2 * (options.n_components or 20)
+            rows = (options.volumes if model.tr else 0) + 2 * (
+                options.n_components or DEFAULT_COMPONENTS
+            )
             written = workers.map(
                 write, range(len(names)), available_memory() // (16 * rows * int(mask.sum()))
             )
