@@ -91,3 +91,8 @@ def spans(length: int, width: int) -> list[slice]:
     """Consecutive slices of near-equal size, at most `width`, that cover `length`."""
     count = -(-length // max(width, 1))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def evenly(length: int, count: int) -> slice:
+    """At most `count` of `length`. The step is odd, so as not to keep pace with a grid's rows."""
+    return slice(0, length, -(-length // count) | 1)

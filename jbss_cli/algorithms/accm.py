@@ -1,13 +1,12 @@
 """Default ACCM: several starts, each refined on the leading eigenvectors; docs/methods.md."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from jbss_cli.algorithms import jade
 from jbss_cli.algorithms.accm_published import independent_eigenvectors
-from jbss_cli.algorithms.judge import Modes, approximate_cost, is_a_blend
+from jbss_cli.algorithms.judge import Judge
 from jbss_cli.algorithms.problem import Problem, Solution, Stopping
 from jbss_cli.algorithms.refine import polish, sweep
 from jbss_cli.algorithms.spectrum import EXACT_UP_TO, as_demixing, leading_eigenpairs
@@ -17,11 +16,10 @@ from jbss_cli.linalg import Array, polar
 _EIGENVECTORS_PER_SCV = 12
 _SEARCHES = 4
 _TRIAL_SWEEPS = 20
-JADE_SWEEPS = 10
-"""More would let the JADE start drift back to the blends that it was made to undo."""
 _FEW_DATASETS = 32
-_PLAINLY_SIGHTED = 0.25
-"""With second modes this strong, two starts that agree leave JADE nothing to add."""
+_ROUNDING = 1e-5
+_WORTHWHILE = 0.003
+"""A smaller share of information is gained by fitting noise as well."""
 
 
 def n_eigenvectors(n_components: int) -> int:
@@ -36,65 +34,80 @@ def accm(problem: Problem) -> Solution:
     rank = max(size, min(n_eigenvectors(size), int((values > 1).sum())))
     weights = np.sqrt(1 - 1 / np.maximum(values[:rank], 1 + 1e-6))
     factor = (blocks[:, :, :rank] * weights).astype(stack.dtype)
-    root = (blocks * np.sqrt(np.maximum(values, 0))).astype(stack.dtype)
+    judge = Judge.of(stack, (blocks * np.sqrt(np.maximum(values, 0))).astype(stack.dtype), size)
 
-    cut_short: list[Solution] = []
-
-    def trial(start: Array, sweeps: int) -> Solution:
-        found = sweep(factor, start, replace(stopping, max_iter=min(sweeps, stopping.max_iter)))
-        if not found.converged and found.iterations < sweeps:
-            cut_short.append(found)
-        return found
-
-    def finished(solution: Solution, **more: Any) -> Solution:
-        """A start that --max-iter cut short might have won, so the choice is not final either."""
-        if cut_short and solution.converged:
-            worst = max(cut_short, key=lambda found: found.residual)
-            solution = replace(worst, demixing=solution.demixing, costs=solution.costs)
-        return replace(solution, details=details | more)
+    def trial(start: Array) -> Solution:
+        return sweep(factor, start, _at_most(stopping, _TRIAL_SWEEPS))
 
     seeds = np.arange(min(_SEARCHES, rank))
     picks = independent_eigenvectors(blocks[:, :, :rank], size, seeds, relative=True)
     trials = {
-        name: trial(polar(as_demixing(vectors[:, columns], stack.n_datasets)), _TRIAL_SWEEPS)
+        name: trial(polar(as_demixing(vectors[:, columns], stack.n_datasets)))
         for name, columns in (("accm", picks), ("leading", np.arange(size)))
     }
-    costs = {name: approximate_cost(root, solution.demixing) for name, solution in trials.items()}
-    details: dict[str, Any] = {"start_costs": costs}
-    rival = Modes.of(root, trials[_cheapest(costs)].demixing)
-    agreed = problem.is_start or np.isclose(costs["accm"], costs["leading"], rtol=1e-3)
-    settled = agreed and rival.second_share > _PLAINLY_SIGHTED
-    if 1 < size <= (ALGORITHMS["jade"].most_components or size) and not settled:
-        rotated = jade.group_jade(problem, values, vectors, Stopping(300, 1e-4))
-        trials["jade"] = trial(rotated.demixing, JADE_SWEEPS)
-        costs["jade"] = approximate_cost(root, trials["jade"].demixing)
-        gap = (costs["jade"] - min(costs.values())) / max(abs(min(costs.values())), 1e-12)
-        if is_a_blend(stack, rival, Modes.of(root, trials["jade"].demixing), gap):
-            return finished(replace(trials["jade"], stop_reason="fixed steps"), start="jade")
-    details["start"] = best = _cheapest(costs)
+    scores = {name: judge.information(found.demixing) for name, found in trials.items()}
+    if 1 < size <= (ALGORITHMS["jade"].most_components or size):
+        start = jade.group_jade(problem, values, vectors, Stopping(300, 1e-4)).demixing
+        trials["jade"], score = Solution(start), judge.information(start)
+        if score <= max(scores.values()):
+            trials["jade"] = trial(start)
+            score = judge.information(trials["jade"].demixing)
+        scores["jade"] = score
 
-    if problem.is_start:
-        return trials[best]
-    solution = _continued(factor, trials[best], stopping)
-    few = 2 < stack.n_datasets <= _FEW_DATASETS and stack.size <= EXACT_UP_TO
-    if few and size > 1 and stack.n_samples > 2 * stack.size:
-        polished = polish(stack.covariance, solution.demixing)
-        if approximate_cost(root, polished) < approximate_cost(root, solution.demixing):
-            return finished(replace(solution, demixing=polished), polished=True)
-    return finished(solution)
+    # Starts that end at one point differ by rounding, which must not decide between them.
+    winner = next(name for name in scores if scores[name] >= max(scores.values()) - _ROUNDING)
+    best = trials[winner]
+    details: dict[str, object] = {"start": winner, "information": scores}
+    if winner == "jade":
+        best = _while_gaining(factor, judge, best, scores[winner], stopping)
+    elif not problem.is_start:
+        best = _continued(factor, best, stopping)
+    if best.stop_reason == "tolerance" and _can_polish(problem):
+        polished = polish(stack.covariance, best.demixing)
+        if judge.information(polished) > judge.information(best.demixing):
+            best, details = replace(best, demixing=polished), details | {"polished": True}
+    short = [found for found in trials.values() if not found.converged]
+    if short and best.converged and stopping.max_iter < _TRIAL_SWEEPS:
+        # A start that --max-iter cut short might have won, so the choice is not final either.
+        worst = max(short, key=lambda found: found.residual)
+        best = replace(worst, demixing=best.demixing, costs=best.costs)
+    return replace(best, details=details)
 
 
-def _cheapest(costs: dict[str, float]) -> str:
-    """Starts that end at one point differ by rounding, which must not decide between them."""
-    lowest = min(costs.values())
-    return next(name for name, cost in costs.items() if cost <= lowest + 1e-5 * abs(lowest))
+def _at_most(stopping: Stopping, sweeps: int) -> Stopping:
+    return replace(stopping, max_iter=min(sweeps, stopping.max_iter))
 
 
 def _continued(factor: Array, trial: Solution, stopping: Stopping) -> Solution:
     left = stopping.max_iter - trial.iterations
-    if trial.converged or not left:
+    if trial.stop_reason == "tolerance" or not left:
         return trial
-    rest = sweep(factor, trial.demixing, replace(stopping, max_iter=left))
+    rest = sweep(factor, trial.demixing, _at_most(stopping, left))
     return replace(
         rest, iterations=trial.iterations + rest.iterations, costs=trial.costs + rest.costs
+    )
+
+
+def _while_gaining(
+    factor: Array, judge: Judge, best: Solution, score: float, stopping: Stopping
+) -> Solution:
+    """Sweeps know only correlations, and in time take sparse maps back to their blends."""
+    while True:
+        further = _continued(factor, best, _at_most(stopping, max(2, 2 * best.iterations)))
+        if further is best:
+            return best
+        gained = judge.information(further.demixing)
+        if gained < score * (1 - _WORTHWHILE if further.converged else 1 + _WORTHWHILE):
+            return replace(best, stop_reason="fixed steps")
+        best, score = further, gained
+
+
+def _can_polish(problem: Problem) -> bool:
+    stack = problem.stack
+    few = 2 < stack.n_datasets <= _FEW_DATASETS and stack.size <= EXACT_UP_TO
+    return (
+        few
+        and not problem.is_start
+        and problem.n_components > 1
+        and stack.n_samples > 2 * stack.size
     )

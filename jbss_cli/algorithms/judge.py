@@ -1,64 +1,58 @@
-"""Judge ACCM's starts: by cost where that means something, and by sparsity where it does not.
+"""Judge ACCM's candidates by the information that their sources hold; docs/methods.md."""
 
-`root` is K×P×r throughout: the stacked covariance's eigenvectors times the roots of their values.
-"""
-
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from jbss_cli.algorithms.stack import Stack
-from jbss_cli.linalg import Array, eigh_descending, kurtosis, log_determinants
+from jbss_cli.linalg import Array, log_determinants, standardise
 
-_BLIND_BELOW = 0.1
+_SAMPLED_VALUES = 2**21
+_FEWEST_SAMPLES = 256
+_ODD, _EVEN = 36 / (8 * 3**0.5 - 9), 24 / (16 * 3**0.5 - 27)
 
 
-class Modes(NamedTuple):
-    group_rows: Array
-    """K×N×P demixing, with each dataset weighted as in its SCV's leading eigenvector."""
-    second_share: float
-    """The SCVs' second eigenvalues against their first, both in excess of one."""
+@dataclass(frozen=True)
+class Judge:
+    root: Array
+    """K×P×r: the stacked covariance's eigenvectors times the roots of their values."""
+    sample: Array
+    """K×P×t of the data."""
 
     @classmethod
-    def of(cls, root: Array, demixing: Array) -> "Modes":
-        loadings = _loadings(root, demixing)
-        tall = loadings.shape[1] > loadings.shape[2]
-        values, vectors = eigh_descending(
-            loadings.mT @ loadings if tall else loadings @ loadings.mT
-        )
-        weights = loadings @ vectors[:, :, :1] if tall else vectors[:, :, :1]
-        first, second = np.maximum(values[:, :2] - 1, 0).sum(axis=0)
-        return cls(demixing * weights.swapaxes(0, 1), float(second / max(first, 1e-12)))
+    def of(cls, stack: Stack, root: Array, n_components: int) -> "Judge":
+        wanted = max(_FEWEST_SAMPLES, _SAMPLED_VALUES // (stack.n_datasets * n_components))
+        return cls(root, stack.sample(wanted))
+
+    def information(self, demixing: Array) -> float:
+        """For each source, how much of it the other datasets share, and how far from Gaussian.
+
+        Correlations cannot tell like networks from their blends, and sparsity cannot separate
+        Gaussian sources. Each term is nearly flat where it is blind, and the other then decides.
+        Only the shared part's sparsity counts, or a subject's own artefacts would win.
+        """
+        total = 0.0
+        for rows in demixing.astype(self.root.dtype).swapaxes(0, 1)[:, :, None]:
+            loadings, sources = (rows @ self.root)[:, 0], (rows @ self.sample)[:, 0]
+            own = np.einsum("kr,kr->k", loadings, loadings)[:, None] * sources
+            by_others = np.linalg.multi_dot([loadings, loadings.T, sources]) - own
+            total += negentropy(by_others).sum(dtype=float) - _log_determinant(loadings)
+        return float(total) / (len(demixing) * demixing.shape[1])
 
 
-def approximate_cost(root: Array, demixing: Array) -> float:
-    """The IVA-G cost as far as the eigenpairs show it, with no pass over the data."""
-    cost = 0.0
-    for loadings in _loadings(root, demixing):
-        precise = loadings.astype(float)
-        correlations = precise @ precise.T
-        np.fill_diagonal(correlations, 1 + 1e-5)
-        cost += float(log_determinants(correlations)) / 2
-    return cost
+def negentropy(rows: Array) -> Array:
+    """Hyvärinen's (1998) approximation by two bounded functions, which spikes cannot sway."""
+    scores = standardise(rows)
+    bell = np.exp(-0.5 * scores * scores)
+    odd = np.einsum("...t,...t->...", scores, bell) / rows.shape[-1]
+    return _ODD * odd**2 + _EVEN * (bell.mean(axis=-1) - 0.5**0.5) ** 2
 
 
-def is_a_blend(stack: Stack, rival: Modes, rotated: Modes, gap: float) -> bool:
-    """Whether JADE's solution should replace the rival, although it costs a share `gap` more.
-
-    Where each SCV is one shared map plus detail, second-order statistics cannot tell networks
-    from their blends, and a lower cost only fits noise. Otherwise the cost means something, and
-    JADE must come close to it and be far sparser.
-    """
-    cost_margin, kurtosis_ratio = (0.25, 1.0) if rival.second_share < _BLIND_BELOW else (0.05, 1.75)
-    if gap > cost_margin:
-        return False
-    maps = stack.group_maps(np.concatenate([rotated.group_rows, rival.group_rows], axis=1))
-    of_jade, of_rival = np.abs(kurtosis(maps)).reshape(2, -1).mean(axis=1)
-    # Free to rotate N Gaussian maps, JADE finds this much kurtosis by chance.
-    chance = 1.4 * np.sqrt(24 * rival.group_rows.shape[1] / stack.n_samples)
-    return bool(of_jade > kurtosis_ratio * of_rival + chance)
-
-
-def _loadings(root: Array, demixing: Array) -> Array:
-    """N×K×r, whose Gram matrices are the SCV correlations."""
-    return (demixing.astype(root.dtype) @ root).swapaxes(0, 1)
+def _log_determinant(loadings: Array) -> float:
+    """Of an SCV's correlations: the Gram matrix of K×r loadings, with ones on its diagonal."""
+    loadings = loadings.astype(float)
+    rest = np.maximum(1 - np.einsum("kr,kr->k", loadings, loadings), 0) + 1e-5
+    scaled = loadings / np.sqrt(rest)[:, None]
+    # Either Gram matrix has the same determinant here, and the smaller keeps this linear in K.
+    gram = scaled @ scaled.T if len(scaled) < scaled.shape[1] else scaled.T @ scaled
+    return float(np.log(rest).sum() + log_determinants(gram + np.eye(len(gram))))

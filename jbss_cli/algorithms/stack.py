@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from jbss_cli.algorithms.scv import scv_covariances, transform_blocks
-from jbss_cli.linalg import Array, spans
+from jbss_cli.linalg import Array, evenly, spans
 from jbss_cli.workers import Workers
 
 _BLOCK_BYTES = 8 * 2**20
@@ -75,6 +75,11 @@ class Stack:
         basis = None if self.basis is None else self.basis[list(indices)]
         datasets = [self.datasets[index] for index in indices]
         return replace(self, datasets=datasets, basis=basis, formed=None)
+
+    def sample(self, count: int) -> Array:
+        """K×P×t, of at most `count` evenly spaced samples."""
+        item = evenly(self.n_samples, count), ()
+        return _apply(np.ascontiguousarray, self.datasets, self._stored_dims, self.basis, item)
 
     def _form_covariance(self) -> Array:
         if 2 * self.size <= self._width:
@@ -180,7 +185,8 @@ def _apply(
     if isinstance(datasets, np.ndarray) and basis is None:
         return function(datasets[:, :n_dims, span], *extras)
     height = n_dims if basis is None else basis.shape[1]
-    block = np.empty((len(datasets), height, span.stop - span.start), datasets[0].dtype)
+    width = len(range(datasets[0].shape[1])[span])
+    block = np.empty((len(datasets), height, width), datasets[0].dtype)
     for index, dataset in enumerate(datasets):
         rows = dataset[:n_dims, span]
         if basis is None:

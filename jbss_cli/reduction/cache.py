@@ -39,13 +39,13 @@ class StoredRows:
         return np.dtype(np.float32)
 
     def __getitem__(self, key: tuple[slice, slice], /) -> Array:
-        start, stop, _ = key[1].indices(self.shape[1])
+        start, stop, step = key[1].indices(self.shape[1])
         samples = np.empty((stop - start, self.shape[0]), np.float32)
         with open(self.path, "rb") as file:  # noqa: PTH123
             file.seek(self.offset + start * samples.strides[0])
             if file.readinto(samples.data) != samples.nbytes:
                 raise OSError(f"{self.path} was cut short while in use")
-        return samples.T[key[0]]
+        return samples.T[key[0], ::step]
 
 
 def entry_key(runs: Sequence[OpenRun], reach: Reach, recipe: Recipe) -> str:

@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from jbss_cli.algorithms.accm import JADE_SWEEPS
 from jbss_cli.catalogue import ALGORITHMS, LAGGED_ALONE, NILEARN
 from jbss_cli.errors import some
 from jbss_cli.options import Method, flag
@@ -204,6 +203,6 @@ def _accm(record: Record, cite: Citations) -> str:
     if record.details.get("start") == "jade":
         return (
             f", of which the best start was JADE {cite(ALGORITHMS['jade'].citation)} of the group "
-            f"components, refined by at most {JADE_SWEEPS} sweeps {on}"
+            "components" + f", refined by {record.iterations} sweeps {on}" * bool(record.iterations)
         )
     return f", refined {on}" + " and then on all of it" * bool(record.details.get("polished"))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from mixtures import exact, random_correlation, simulated, sources_of
-from scans import run
+from scans import recovery, run
 
 from jbss_cli import joint_isi, separate
 from jbss_cli.linalg import correlate
@@ -78,13 +78,21 @@ def test_a_slightly_sparser_blend_does_not_beat_real_second_modes():
         assert joint_isi(separate(mixing @ sources).demixing, mixing) < 0.045
 
 
-def test_the_jade_start_is_not_swept_back_to_a_blend(files):
-    found = run(files, n_components=6).summary
-    assert (found["details"]["start"], found["iterations"]) == ("jade", 10)
+def test_the_jade_start_is_not_swept_back_to_a_blend(files, cohort):
+    found = run(files, n_components=6)
+    assert found.summary["details"]["start"] == "jade"
+    assert recovery(found.group_maps, cohort) > 0.95
 
 
-def test_jade_is_not_tried_where_strong_second_modes_settle_it():
-    assert "jade" not in separate(simulated(rank=3)[0]).details["start_costs"]
+def test_no_cliff_as_a_site_effect_grows():
+    """Every network has a second mode of its own, in which two sites differ."""
+    rng = np.random.default_rng(0)
+    networks, patterns = rng.standard_normal((6, 6000)) ** 3 / 4, rng.standard_normal((2, 6, 6000))
+    noise, mixing = 0.5 * rng.standard_normal((12, 6, 6000)), rng.standard_normal((12, 6, 6))
+    for effect in (0, 0.4, 0.6, 0.8, 1, 1.2):
+        datasets = mixing @ (networks + effect * np.tile(patterns, (6, 1, 1)) + noise)
+        ours, plain = (joint_isi(separate(datasets, a).demixing, mixing) for a in ("accm", "jade"))
+        assert ours < plain + 0.005
 
 
 def test_two_stages_keep_a_network_that_is_weaker_than_artefacts():
