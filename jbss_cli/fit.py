@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jbss_cli.algorithms.align import Components, align
+from jbss_cli.algorithms.held_out import HeldOut, held_out
 from jbss_cli.algorithms.problem import Solution
 from jbss_cli.algorithms.reference import follow_reference
 from jbss_cli.algorithms.solve import shortfall, solve
@@ -12,6 +13,7 @@ from jbss_cli.errors import DataError
 from jbss_cli.linalg import Array, standardise
 from jbss_cli.options import Method
 from jbss_cli.progress import Progress
+from jbss_cli.reduction.cohort import Cohort
 from jbss_cli.reduction.coverage import count_lacking
 from jbss_cli.reduction.stacks import Stacks
 
@@ -21,6 +23,8 @@ class Fit:
     stacks: Stacks
     solution: Solution
     components: Components
+    reference: Array | None = None
+    """The standardised maps that were followed, if no algorithm ran."""
 
 
 def fit_method(stacks: Stacks, n_components: int, method: Method, progress: Progress) -> Fit:
@@ -41,10 +45,24 @@ def fit_reference(stacks: Stacks, maps: Array) -> Fit:
     """Each subject's version of N×T maps, in their order and sign."""
     if len(flat := np.flatnonzero(np.ptp(maps, axis=1) == 0)):
         raise DataError(f"Reference map {flat[0] + 1} is constant inside the mask.")
-    stacks = stacks.completed(standardise(maps)) or stacks
+    maps = standardise(maps)
+    stacks = stacks.completed(maps) or stacks
     solution = follow_reference(stacks.maps, maps)
     return _among_those_present(
-        Fit(stacks, solution, align(stacks.maps, solution.demixing, as_given=True))
+        Fit(stacks, solution, align(stacks.maps, solution.demixing, as_given=True), maps)
+    )
+
+
+def validate(fit: Fit, cohort: Cohort) -> HeldOut | None:
+    labels, samples, stacks = cohort.plan.labels, cohort.samples, fit.stacks
+    by_label = sorted(range(len(labels)), key=labels.__getitem__)
+    return held_out(
+        stacks.fitted,
+        fit.components.group_maps if fit.reference is None else fit.reference,
+        samples.space.across(samples.mask),
+        [each.missing for each in stacks.reduced],
+        panel_order=by_label if fit.reference is None else None,
+        in_time=cohort.plan.reading.temporal,
     )
 
 

@@ -4,25 +4,33 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from harness import DATA, SEED, WORK, Row, arrays, bold16, cohort, real_maps
+from harness import (
+    DATA,
+    SEED,
+    WORK,
+    Row,
+    alike_and_own,
+    arrays,
+    bold16,
+    cohort,
+    real_maps,
+    separate_files,
+    story36,
+)
 from joblib import Parallel, delayed
-from scipy.io import loadmat
 
 import jbss_cli
 from jbss_cli import separate
 from jbss_cli.linalg import correlate
 from jbss_cli.options import Simulation
+from jbss_cli.simulate.truth import Truth
 from jbss_cli.workflows.experiment import ROWS, trial
-
-
-def run(files: list, **options: object) -> jbss_cli.Result:
-    return jbss_cli.run(files, WORK / "out", overwrite=True, report=False, **options)
 
 
 def simulated() -> Iterator[Row]:
     for kind in ("nifti", "hdf5"):
         files, folder = cohort(f"paper-{kind}", subjects=20, n_components=8, format=kind)
-        found = run(files, algo="iva-g", truth=folder / "truth.h5")
+        found = separate_files(files, algo="iva-g", truth=folder / "truth.h5")
         yield Row(f"IVA-G joint-ISI, N=8, K=20, {kind}", found.summary["joint_isi"])
     files, folder = bold16()
     for name, options in {
@@ -33,13 +41,32 @@ def simulated() -> Iterator[Row]:
         "--algo iva-l-sos": {"algo": "iva-l-sos"},
         "--algo jade": {"algo": "jade"},
     }.items():
-        scores = jbss_cli.score_result(run(files, **options), folder / "truth.h5")
+        scores = jbss_cli.score_result(separate_files(files, **options), folder / "truth.h5")
         yield Row(f"BOLD model, map correlation, {name}", scores["map_correlation"])
     for smooth in (0, 6):
-        subjects = run(files, n_components="auto", smooth=smooth).summary["subjects"]
+        subjects = separate_files(files, n_components="auto", smooth=smooth).summary["subjects"]
         orders = [subject["estimated_components"] for subject in subjects]
         what = f"-n auto, {smooth} mm smoothing, median of {min(orders)} to {max(orders)}"
         yield Row(what, np.median(orders), "true sources", 20)
+
+
+def personal() -> Iterator[Row]:
+    noisy = {"noise": 6, "volumes": 100, "subjects": 16, "n_components": 16}
+    for name, (files, folder) in {
+        "default noise": bold16(),
+        "--noise 6 --volumes 100": cohort("noisy16", model="bold", **noisy, **real_maps()),
+    }.items():
+        result = separate_files(files, truth=folder / "truth.h5", personalise=True)
+        truth = Truth.read(folder / "truth.h5")
+        order = [number - 1 for number in result.summary["true_components"].values()]
+        true = np.array([truth.sources(label)[order] for label in result.labels])
+        scores = []
+        for images in (result.personal, result.maps):
+            maps = np.array([each.get_fdata(dtype="f4")[truth.mask].T for each in images.values()])
+            maps *= np.sign((maps * true).sum(axis=(0, 2)))[:, None]
+            scores.append(alike_and_own(maps, true))
+        for what, ours, plain in zip(("r with the truth", "own part"), *scores):
+            yield Row(f"BOLD model, {name}, {what}: personal maps", ours, "components", plain)
 
 
 def random_starts() -> Iterator[Row]:
@@ -67,28 +94,15 @@ def gaussian_grid() -> Iterator[Row]:
     yield max(worst, key=lambda row: row.value - row.other)
 
 
-def haxby() -> Iterator[Row]:
-    files = sorted(DATA.glob("haxby/*_bold.nii.gz"))
-    onsets = np.loadtxt(DATA / "haxby/run-01_events.tsv", skiprows=1, usecols=0)[:, None]
-    seconds = 2.5 * np.arange(121)
-    task = ((seconds >= onsets) & (seconds < onsets + 22.5)).sum(axis=0, dtype=float)[None]
-    for name, normalise in (("default", None), ("--no-normalise", False)):
-        mixing = run(files, n_components=10, normalise=normalise).mixing
-        r = np.array([correlate(courses.T, task)[:, 0] for courses in mixing.values()])
-        best = r[:, np.abs(r.mean(axis=0)).argmax()]
-        what = f"haxby, r with the task, {name} (runs {best.min():.2f} to {best.max():.2f})"
-        yield Row(what, abs(best.mean()))
-
-
 def story() -> Iterator[Row]:
     """Fit on one half of the story, and correlate subjects' components on the other."""
-    cells = next(v for k, v in loadmat(DATA / "story36/weights.mat").items() if k[0] != "_").ravel()
+    cells = story36()
     ours, plain = [], []
     for fitted, held_out in ((slice(150), slice(150, None)), (slice(150, None), slice(150))):
         files = [WORK / f"story-{index:02d}.npy" for index in range(len(cells))]
         for path, cell in zip(files, cells):
             np.save(path, cell[fitted])
-        result = run(files, domain="temporal", time_axis=0, n_components=10)
+        result = separate_files(files, domain="temporal", time_axis=0, n_components=10)
         ours.append(
             _agreement([w @ c[held_out].T for w, c in zip(result.demixing.values(), cells)])
         )
@@ -109,8 +123,8 @@ def _agreement(sources: list[np.ndarray]) -> float:
 
 def measure() -> Iterator[Row]:
     yield from simulated()
+    yield from personal()
     if DATA.exists():
-        yield from haxby()
         yield from story()
     yield from random_starts()
     yield from gaussian_grid()

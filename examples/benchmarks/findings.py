@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import nibabel as nib
 import numpy as np
+from group_ica import dual_regression
 from harness import WORK, Row, bold16, cohort
-from whole_run import dual_regression
 
 import jbss_cli
 from jbss_cli.linalg import correlate
@@ -58,7 +58,7 @@ def held_out() -> Iterator[Row]:
     def masked(image: nib.Nifti1Image) -> np.ndarray:
         return image.get_fdata()[known.mask].T
 
-    regressed = [dual_regression(masked(fitted.group_maps), masked(nib.load(f))) for f in new]
+    regressed = [dual_regression(masked(fitted.group_maps), masked(nib.load(f)))[0] for f in new]
     ours = applied.summary["map_correlation"]
     yield Row("apply, map correlation", ours, "dual regression", quality(fitted, regressed))
     joint = jbss_cli.run(files, WORK / "out", truth=truth, **QUIET)

@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.io import loadmat
 
+import jbss_cli
 from jbss_cli import hybrid
+from jbss_cli.linalg import standardise
 from jbss_cli.options import Simulation
 from jbss_cli.simulate.cohort import simulate
 
@@ -75,6 +78,22 @@ def run(*arguments: object, tries: int = 1) -> tuple[Cost, dict[str, Any]]:
     """`jbss run` into the folder `out`, and its summary."""
     cost = command("run", "-o", "out", "--overwrite", "--no-report", *arguments, tries=tries)
     return cost, json.loads((WORK / "out" / "summary.json").read_text())
+
+
+def separate_files(files: list[Path], **options: Any) -> jbss_cli.Result:
+    return jbss_cli.run(files, WORK / "out", overwrite=True, report=False, **options)
+
+
+def story36() -> np.ndarray:
+    """36 people's 300 time points by 100 factors."""
+    return next(v for k, v in loadmat(DATA / "story36/weights.mat").items() if k[0] != "_").ravel()
+
+
+def alike_and_own(maps: np.ndarray, others: np.ndarray) -> tuple[float, float]:
+    """The mean correlation of two sets of K×N×T maps, and the same without the group's mean."""
+    maps, others = standardise(maps), standardise(others)
+    own = standardise(maps - maps.mean(axis=0)) * standardise(others - others.mean(axis=0))
+    return float((maps * others).mean()), float(own.mean())
 
 
 def cohort(name: str, **parameters: Any) -> tuple[list[Path], Path]:

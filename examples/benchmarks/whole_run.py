@@ -1,14 +1,14 @@
 """The headline: the whole command on 16 scans of 150 volumes at 3 mm, beside its peers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from group_ica import canica, dual_regression, infomax, masked
 from harness import WORK, Row, bold16, command, run, timed
 from isal import igzip
-from nilearn.decomposition import CanICA
 
 import jbss_cli
 from jbss_cli.linalg import correlate
@@ -32,35 +32,30 @@ def load_with_nibabel(files: list[Path]) -> None:
         nib.load(path).get_fdata(dtype="float32")
 
 
-def dual_regression(group: np.ndarray, data: np.ndarray) -> np.ndarray:
-    data = data - data.mean(axis=0)
-    courses = data @ np.linalg.pinv(group - group.mean(axis=1, keepdims=True))
-    return np.linalg.pinv(courses) @ data
-
-
-def canica(files: list[Path], mask: Path) -> list[np.ndarray]:
-    model = CanICA(
-        mask=mask, n_components=20, n_init=1, random_state=0, standardize="zscore_sample"
-    )
-    group, inside = model.fit(files).components_, nib.load(mask).get_fdata() > 0
-    return [dual_regression(group, nib.load(f).get_fdata(dtype="float32")[inside].T) for f in files]
+def group_ica(method: Callable, files: list[Path], mask: Path) -> list[np.ndarray]:
+    group = method(files, mask, 20)
+    return [dual_regression(group, masked(path, mask))[0] for path in files]
 
 
 def measure() -> Iterator[Row]:
     files, folder = bold16()
-    cost, _ = run(*files, tries=3)
+    cost, summary = run(*files, tries=3)
+    stages = summary["seconds"]
     scores = jbss_cli.score_result(jbss_cli.load_result(WORK / "out"), folder / "truth.h5")
     yield Row("jbss run, s", cost.seconds, "inflating alone", timed(inflate, files)[0])
     yield Row("jbss run, s", cost.seconds, "nibabel loading", timed(load_with_nibabel, files)[0])
-    seconds, maps = timed(canica, files, folder / "mask.nii.gz")
-    yield Row("jbss run, s", cost.seconds, "CanICA and dual regression", seconds)
     truth = Truth.read(folder / "truth.h5")
-    pairs = zip(maps, sorted(truth.mixing))
-    similarity = np.mean(
-        [np.abs(correlate(own, truth.sources(name))) for own, name in pairs], axis=0
-    )
-    theirs = similarity[best_match(similarity)].mean()
-    yield Row("map correlation", scores["map_correlation"], "CanICA and dual regression", theirs)
+    for name, method in {"CanICA": canica, "Infomax": infomax}.items():
+        seconds, maps = timed(group_ica, method, files, folder / "mask.nii.gz")
+        yield Row("jbss run, s", cost.seconds, f"{name} and dual regression", seconds)
+        pairs = zip(maps, sorted(truth.mixing))
+        similarity = np.mean([np.abs(correlate(own, truth.sources(k))) for own, k in pairs], axis=0)
+        theirs = similarity[best_match(similarity)].mean()
+        yield Row("map correlation", scores["map_correlation"], name, theirs)
+    personal = run(*files, "--personalise", tries=3)[0]
+    yield Row("with --personalise, s", personal.seconds, "without", cost.seconds)
+    yield Row("with --personalise, GB", personal.gigabytes)
+    yield Row("holding out, s", stages["hold out"], "the command", cost.seconds)
     yield Row("peak memory, GB", cost.gigabytes)
     seconds, _ = timed(jbss_cli.run, files, WORK / "out", overwrite=True, report=False)
     yield Row("jbss_cli.run, s", seconds, "the command", cost.seconds)

@@ -55,7 +55,9 @@ def accm(problem: Problem) -> Solution:
         scores["jade"] = score
 
     # Starts that end at one point differ by rounding, which must not decide between them.
-    winner = next(name for name in scores if scores[name] >= max(scores.values()) - _ROUNDING)
+    winner = "leading" if scores["leading"] > scores["accm"] + _ROUNDING else "accm"
+    if scores.get("jade", -np.inf) > scores[winner] * (1 + _WORTHWHILE):
+        winner = "jade"
     best = trials[winner]
     details: dict[str, object] = {"start": winner, "information": scores}
     if winner == "jade":

@@ -47,6 +47,13 @@ class Measures:
 
     @cached_property
     def fit(self) -> Array:
+        """K×N: like `fitted`, on held-out samples. Results of 0.2 and before have only that."""
+        if self.result.record.held_out_correlation is None:
+            return self.fitted
+        return self.result.array("held_out_fit").astype(float)
+
+    @cached_property
+    def fitted(self) -> Array:
         """K×N: each subject's correlation with the mean of the others."""
         with_others = self.scv_correlations.sum(axis=2, dtype=float) - 1
         n_others = with_others.shape[1] - 1

@@ -1,5 +1,6 @@
 """The quality of each run, whether it was left out or not."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ from jbss_cli.analysis.measures import Measures
 from jbss_cli.analysis.units import unit_scales
 from jbss_cli.errors import some
 from jbss_cli.plan.plan import Run
+from jbss_cli.results.read import Result
 
 COLUMNS = (
     "subject", "run", "included", "reason", "volumes", "kept_volumes", "share_scrubbed", "minutes",
-    "tr", "mean_fd", "dvars", "coverage", "fit", "copy_of",
+    "tr", "mean_fd", "dvars", "coverage", "fit", "copy_of", "above_chance",
 )  # fmt: skip
 
 
@@ -30,6 +32,7 @@ def quality_rows(measures: Measures) -> list[dict[str, Any]]:
                 "coverage": saved.mask_coverage,
                 "fit": None if np.isnan(fit) else fit,
                 "copy_of": measured.copy_of,
+                "above_chance": {True: "yes", False: "no", None: None}[saved.above_chance],
             }
             rows.append(facts | _of_run(run))
     for each in result.plan.excluded:
@@ -39,14 +42,36 @@ def quality_rows(measures: Measures) -> list[dict[str, Any]]:
     return [{column: row.get(column) for column in COLUMNS} for row in rows]
 
 
-def outlier_notice(measures: Measures) -> str | None:
-    labels, fit = measures.result.labels, measures.overall_fit
-    named = [f"{labels[index]} ({fit[index]:.2f})" for index in measures.outliers()]
-    if not named:
-        return None
+def quality_notices(measures: Measures, earlier: Result | None) -> Iterator[str]:
+    result, fit = measures.result, measures.overall_fit
+    record, follows = result.record, result.plan.reference is not None
+    others = "the reference" if follows else "the others"
+    if earlier and earlier.record.above_chance is False:
+        yield "The result that was applied is itself no better than chance."
+    if record.above_chance is False:
+        yield chance_notice(record.held_out_correlation or 0, follows, result.temporal)
+        return
+    if record.above_chance is None and (follows or record.n_datasets > 1):
+        yield "There are too few samples to hold any out, so these components may be noise."
+    if named := [each.label for each in record.subjects if each.above_chance is False]:
+        yield (
+            f"On held-out samples, {len(named)} of {record.n_datasets} datasets are like {others} "
+            f"no more than by chance, so their components may be noise: {some(named)}."
+        )
+    if named := [f"{result.labels[index]} ({fit[index]:.2f})" for index in measures.outliers()]:
+        yield (
+            f"Outlying fit to {others}, against a median of {np.median(fit):.2f}: {some(named)}. "
+            "Check registration and motion, or leave them out with --exclude."
+        )
+
+
+def chance_notice(correlation: float, follows: bool, temporal: bool) -> str:
+    what = "do not follow the reference" if follows else "show no shared correlation"
+    same = "time points of the same stimulus" if temporal else "anatomical space"
     return (
-        f"Outlying fit to the others, against a median of {np.median(fit):.2f}: {some(named)}. "
-        "Check registration and motion, or leave them out with --exclude."
+        f"Not above chance: on held-out samples these data {what} (r = {correlation:.3f}). The "
+        "components may be fitted noise, however much they look like networks. Check that all "
+        f"{'have the same' if temporal else 'are in one'} {same}."
     )
 
 

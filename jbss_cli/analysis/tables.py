@@ -44,11 +44,11 @@ def write_subject_tables(measures: Measures) -> None:
     components = result.component_names
     write_table(
         result.folder / names.FIT_TABLE,
-        ["subject", "component", "fit", "amplitude"],
+        ["subject", "component", "fit", "amplitude", "fitted"],
         (
             (label, *cells)
-            for label, fit, amplitudes in zip(result.labels, measures.fit, result.amplitudes)
-            for cells in zip(components, fit.tolist(), amplitudes.tolist())
+            for label, *own in zip(result.labels, measures.fit, result.amplitudes, measures.fitted)
+            for cells in zip(components, *(values.tolist() for values in own))
         ),
     )
     write_table(

@@ -124,6 +124,8 @@ def print_result(result: "Result", as_json: bool) -> None:
             or None,
             "Normalised": any(subject.normalised for subject in record.subjects),
             "Converged": record.converged,
+            "Held-out correlation": record.held_out_correlation,
+            "Above chance": record.above_chance,
             "Joint-ISI": record.joint_isi,
             "Map correlation": record.map_correlation,
             "Seconds": round(sum(record.seconds.values()), 1),

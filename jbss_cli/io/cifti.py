@@ -17,15 +17,17 @@ import numpy as np
 
 from jbss_cli.errors import DataError
 from jbss_cli.io.damage import DamageError
-from jbss_cli.io.meshes import Mesh, edges_for
+from jbss_cli.io.meshes import Mesh, edges_for, places_on_mesh
 from jbss_cli.io.raw import RawRows
 from jbss_cli.io.scan import Scan, plausible_tr
+from jbss_cli.io.sides import side_of
 from jbss_cli.io.spaces import Columns, Space, component_names, face_edges, unmask
 from jbss_cli.linalg import Array
 
 _EXTENSION_CODE = 32
 _INTENTS = range(3000, 3100)
 _VERTICES = "SurfaceNumberOfVertices"
+_BEYOND_MM = 1000
 _KIND = "IndicesMapToDataType"
 
 
@@ -115,6 +117,22 @@ class Grayordinates(Space):
                 numbers[tuple(voxels.T)] = first + np.arange(len(voxels))
                 edges.append(face_edges(numbers))
         return np.hstack(edges)
+
+    def across(self, mask: Array) -> Array:
+        """The left cortex, the voxels from left to right, and the right cortex."""
+        surfaces = [each for each in self._models if each[0].get(_VERTICES)]
+        places = np.full(self.size, np.nan)
+        for model, first, indices in self._models:
+            if size := int(model.get(_VERTICES, 0)):
+                side = 1 if side_of(model.attrib["BrainStructure"]) == "right" else -1
+                alone = len(surfaces) == 1
+                own = (places_on_mesh(size) if alone else np.full(size, side * _BEYOND_MM))[indices]
+            elif len(surfaces) == 1:
+                continue
+            else:
+                own = nib.affines.apply_affine(self._affine, indices.reshape(-1, 3))[:, 0]
+            places[first : first + len(own)] = own
+        return places[mask]
 
     def locate(self, feature: int) -> dict[str, Any]:
         model, first, indices = max(

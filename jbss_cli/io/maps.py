@@ -1,11 +1,13 @@
 """Read masks and maps onto a given space."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from jbss_cli.errors import DataError
 from jbss_cli.io.formats import open_scans
+from jbss_cli.io.meshes import Mesh, read_meshes
 from jbss_cli.io.regions import Region, load
 from jbss_cli.io.scan import Hints, Scan
 from jbss_cli.io.spaces import Grid, Space
@@ -59,6 +61,14 @@ def mask_onto(region: Region, space: Space, path: PathLike | None) -> Array:
 def check_maps(path: PathLike, space: Space) -> None:
     """Fail now, from the header, if `read_maps` would fail later."""
     _check_fits(open_maps(path, space), space)
+
+
+def check_meshes(paths: Sequence[str], space: Space, template: str | None) -> list[Mesh]:
+    """Those for a space, failing now if the user's do not fit it."""
+    meshes = read_meshes(paths, space.mesh_sizes, template)
+    if paths and space.mesh_sizes:
+        space.edges(meshes)
+    return meshes
 
 
 def _check_fits(scan: Scan, space: Space) -> None:

@@ -1,7 +1,7 @@
-"""Surface meshes, as far as they say which vertices are neighbours."""
+"""Surface meshes: where vertices lie, and which are neighbours."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,15 @@ from jbss_cli.io.sides import side_of
 from jbss_cli.linalg import Array
 
 FSAVERAGE5_VERTICES = 10_242
+FSAVERAGE_SIZES = (642, 2_562, FSAVERAGE5_VERTICES, 40_962, 163_842)
+"""Each of these meshes begins with the vertices of the one before."""
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    n_vertices: int
-    edges: Array
-    """2×E."""
+    points: Array
+    """V×3, in millimetres."""
+    faces: Array
     side: str | None
     """`left` or `right`, if it says."""
 
@@ -38,23 +40,54 @@ class Mesh:
                 structure = image.darrays[0].meta.get("AnatomicalStructurePrimary", "")
             else:
                 points, faces = nib.freesurfer.read_geometry(path)
-        edges = np.array([faces.ravel(), np.roll(faces, 1, axis=1).ravel()], int)
-        return cls(len(points), edges, side_of(structure) or side_of(path.name))
+        return cls(points, faces, side_of(structure) or side_of(path.name))
+
+    @property
+    def edges(self) -> Array:
+        """2×E."""
+        return np.array([self.faces.ravel(), np.roll(self.faces, 1, axis=1).ravel()], int)
 
 
-def fsaverage5() -> Mesh:
-    """From inside nilearn. Both hemispheres have the same triangles."""
-    with as_file(files("nilearn").joinpath("datasets/data/fsaverage5/pial_left.gii.gz")) as path:
-        mesh = Mesh.read(path)
-    return Mesh(mesh.n_vertices, mesh.edges, None)
+def fsaverage5(kind: str = "pial", side: str = "left") -> Mesh:
+    """From inside nilearn: `pial`, `white`, `infl` or `sphere`."""
+    packed = files("nilearn").joinpath(f"datasets/data/fsaverage5/{kind}_{side}.gii.gz")
+    with as_file(packed) as path:
+        return replace(Mesh.read(path), side=side)
+
+
+def is_fsaverage5(sizes: set[int], template: str | None) -> bool:
+    return sizes == {FSAVERAGE5_VERTICES} and "fsaverage" in (template or "fsaverage")
+
+
+def read_meshes(paths: Iterable[str], sizes: set[int], template: str | None) -> list[Mesh]:
+    """The user's, or else fsaverage5's where the data may be on it."""
+    if (given := [Mesh.read(Path(path)) for path in paths]) or not is_fsaverage5(sizes, template):
+        return given
+    return [fsaverage5("infl", side) for side in ("left", "right")]
+
+
+def mesh_for(meshes: Sequence[Mesh], n_vertices: int, structure: str) -> Mesh | None:
+    side = side_of(structure)
+    for mesh in sorted(meshes, key=lambda mesh: mesh.side != side):
+        if len(mesh.points) == n_vertices and (None in (side, mesh.side) or side == mesh.side):
+            return mesh
+    return None
 
 
 def edges_for(meshes: Sequence[Mesh], n_vertices: int, structure: str) -> Array:
+    if mesh := mesh_for(meshes, n_vertices, structure):
+        return mesh.edges
     side = side_of(structure)
-    for mesh in sorted(meshes, key=lambda mesh: mesh.side != side):
-        if mesh.n_vertices == n_vertices and (None in (side, mesh.side) or side == mesh.side):
-            return mesh.edges
     raise DataError(
-        f"Clusters on a surface need its mesh: give --mesh with a {side + ' ' if side else ''}"
+        f"Neighbours on a surface need its mesh: give --mesh with a {side + ' ' if side else ''}"
         f".surf.gii or FreeSurfer file of {n_vertices:,} vertices."
     )
+
+
+def places_on_mesh(n_vertices: int) -> Array:
+    """From back to front. Other meshes than fsaverage's number their vertices patch by patch."""
+    if n_vertices not in FSAVERAGE_SIZES:
+        return np.arange(n_vertices, dtype=float)
+    places = np.full(max(n_vertices, FSAVERAGE5_VERTICES), np.nan)
+    places[:FSAVERAGE5_VERTICES] = fsaverage5("sphere").points[:, 1]
+    return places[:n_vertices]

@@ -16,7 +16,7 @@ from isal import igzip
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 
 from jbss_cli.io.hdf5_files import create_file
-from jbss_cli.io.meshes import Mesh, edges_for
+from jbss_cli.io.meshes import Mesh, edges_for, places_on_mesh
 from jbss_cli.io.sides import side_of, side_of_file
 from jbss_cli.linalg import Array
 
@@ -98,6 +98,13 @@ class Space(ABC):
     def edges(self, meshes: Sequence[Mesh]) -> Array | None:
         """2×E pairs of neighbouring features; None if the space has no such thing."""
         return None
+
+    def across(self, mask: Array) -> Array:
+        """Each masked feature's place along a line, whose two ends smoothing does not join.
+
+        NaN where that is unknown.
+        """
+        return np.flatnonzero(mask).astype(float)
 
     def parts(self) -> Array | None:
         """The name of each feature's part of the brain, where the space has several."""
@@ -190,6 +197,17 @@ class Grid(Space):
     def edges(self, meshes: Sequence[Mesh]) -> Array:
         return face_edges(self.volume(np.arange(self.size)))
 
+    def across(self, mask: Array) -> Array:
+        """From left to right, since networks have two sides, unless the mask is a thin slab."""
+        places = self.millimetres(mask)
+        extents = np.ptp(places, axis=1)
+        return places[0 if 2 * extents[0] >= extents.max() else extents.argmax()]
+
+    def millimetres(self, mask: Array) -> Array:
+        """3×T."""
+        voxels = np.array(np.unravel_index(np.flatnonzero(mask), self.shape, order="F"))
+        return self.affine[:3, :3] @ voxels + self.affine[:3, 3:]
+
     def positions_in(self, stored: "Grid", order: Any = "F") -> Array:
         """For each of this grid's voxels, its flat position in a matching grid as stored."""
         positions = np.arange(stored.size).reshape(stored.shape, order=order)
@@ -277,6 +295,9 @@ class Surface(Space):
 
     def edges(self, meshes: Sequence[Mesh]) -> Array:
         return edges_for(meshes, self.size, self.structure)
+
+    def across(self, mask: Array) -> Array:
+        return places_on_mesh(self.size)[mask]
 
     def write(self, path: Path, maps: Array, mask: Array) -> None:
         arrays = [

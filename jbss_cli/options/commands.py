@@ -68,7 +68,7 @@ COMMANDS = {
     "apply": _names(*_GROUPS[1:], but=("n_components", "reference", "mask", "domain")),
     "compare": _names(
         *_GROUPS,
-        but=("algo", "init", "refine", "reference", "templates", "template_labels", "report"),
+        but=("algo", "init", "refine", "personalise", "report", *_names(Guides, but=("truth",))),
     ),
     "reduce": _names(Reduction, Reading, Cleaning, Selection, Resources),
     "mask": (

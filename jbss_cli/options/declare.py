@@ -119,3 +119,9 @@ SWITCH = Kind(bool, _switch)
 TEXT = Kind(str, lambda value, _: str(value))
 PATH = Kind(Path, _path)
 """Made absolute, so that it still holds on a worker, or for a later command in another folder."""
+PATHS = Kind(
+    list[str],
+    lambda values, name: tuple(
+        _path(each, name) for each in (values if isinstance(values, list | tuple) else [values])
+    ),
+)

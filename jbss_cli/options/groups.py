@@ -8,6 +8,7 @@ from jbss_cli.errors import UsageError
 from jbss_cli.memory import parse_size
 from jbss_cli.options.declare import (
     PATH,
+    PATHS,
     SWITCH,
     TEXT,
     Group,
@@ -134,6 +135,9 @@ class Reduction(Group):
         None,
         SWITCH,
         "Give voxels equal variance for the fit.  [default: where their noise differs]",
+    )
+    personalise: bool = option(
+        False, SWITCH, "Also write each subject's maps shrunk toward the group's."
     )
 
     def check_together(self) -> None:
@@ -293,6 +297,9 @@ class Guides(Group):
     templates: str | None = option(None, PATH, "Maps to name components after.")
     template_labels: str | None = option(
         None, PATH, "A table of the templates' index (from 1) and name."
+    )
+    mesh: tuple[str, ...] = option(
+        (), PATHS, "For surfaces other than fsaverage5: a mesh for each hemisphere."
     )
 
     def check_together(self) -> None:

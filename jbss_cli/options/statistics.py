@@ -6,11 +6,11 @@ from typing import Any
 from jbss_cli.errors import UsageError
 from jbss_cli.options.declare import (
     PATH,
+    PATHS,
     SWITCH,
     TEXT,
     Group,
     Kind,
-    PathLike,
     flag,
     listed,
     number,
@@ -28,12 +28,6 @@ def _numbers(values: Any, name: str) -> tuple[int, ...]:
     if not all(each.isdecimal() and int(each) for each in listed(values)):
         raise UsageError(f"{name} takes numbers from 1, such as 1,4,7.")
     return tuple(sorted(set(map(int, listed(values)))))
-
-
-def _paths(values: Any, name: str) -> tuple[str, ...]:
-    return tuple(
-        PATH.check(each, name) for each in ([values] if isinstance(values, PathLike) else values)
-    )
 
 
 @dataclass(frozen=True)
@@ -72,7 +66,7 @@ class Statistics(Group):
         0.001, number(1e-9, 0.05), "The uncorrected p beyond which clusters form."
     )
     mesh: tuple[str, ...] = option(
-        (), Kind(list[str], _paths), "For --clusters on surfaces: a mesh for each hemisphere."
+        (), PATHS, "For --clusters on surfaces: a mesh for each hemisphere."
     )
     permutations: int = option(1000, whole(1, MOST_PERMUTATIONS), "At most 100,000.")
     seed: int = option(0, whole(0, 2**63 - 1), "Seed of all randomness.")

@@ -42,6 +42,7 @@ def inherited_options(
     """The plan's reading, cleaning and reduction, under the options that were `given` now."""
     given = {name: value for name, value in given.items() if _is_given(value)}
     saved = asdict(plan.reading) | asdict(plan.cleaning) | asdict(plan.reduction)
+    del saved["personalise"]  # an output to ask for, and no part of preparing scans
     saved["smooth"] = plan.runs[0].smooth
     replaced = [name for option in given for name in _REPLACES.get(option, ())]
     saved["join_runs"] = plan.reading.join_runs or len(plan.runs) > len(plan.subjects) or None

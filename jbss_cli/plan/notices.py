@@ -117,6 +117,8 @@ def _idle(plan: Plan, inputs: Inputs, options: Options) -> dict[str, str]:
     if plan.reference:
         causes = dict.fromkeys(vars(options.method), "no algorithm runs with reference maps")
     causes |= idle_for_files(inputs.scans, inputs.mask)
+    if not inputs.space.mesh_sizes:
+        causes["mesh"] = "the maps are not on a surface"
     if plan.reading.join_runs and len(plan.runs) == len(plan.subjects):
         causes["join_runs"] = "no two scans' names differ in their run or session alone"
     if plan.reading.resample and not any(run.resampled for run in plan.runs):

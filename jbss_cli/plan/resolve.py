@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jbss_cli.algorithms.solve import check_shape, subject_order
-from jbss_cli.errors import DataError, attempt, refuse, some, successes
+from jbss_cli.errors import DataError, UsageError, attempt, refuse, some, successes
 from jbss_cli.io import parcels
 from jbss_cli.io.regions import Region
 from jbss_cli.io.scan import Scan
@@ -24,6 +24,7 @@ from jbss_cli.plan.plan import Exclusion, Geometry, Plan, Reference, Subject
 from jbss_cli.plan.sources import Request
 
 _STRAY_TR = 8
+_FEWEST_TO_HALVE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +114,27 @@ def make_plan(
         space = Columns(subjects[0].n_kept)
         if any(not scan.space.matches(scans[0].space) for scan in scans):
             geometry = replace(geometry, description="", template=None)
+    if reduction.personalise:
+        _check_personal(subjects, reading, method)
     settled = method and method.settled(len(subjects))
     plan = Plan(
         tuple(subjects), geometry, reading, cleaning, reduction, settled, reference,
         request.fmriprep, request.separate_runs, options.selection, tuple(excluded),
     )  # fmt: skip
     return plan, Inputs(by_subject, space, mask, fixed)
+
+
+def _check_personal(subjects: Sequence[Subject], reading: Reading, method: Method | None) -> None:
+    if reading.temporal:
+        raise UsageError("--personalise shrinks maps, so it needs --domain spatial.")
+    if method and len(subjects) == 1:
+        raise DataError("--personalise needs a group: give more scans, or use `jbss apply`.")
+    refuse(
+        f"{subject.name}: --personalise holds out half of a scan, so it needs more volumes than "
+        f"components, and at least {_FEWEST_TO_HALVE}. This has {subject.n_kept}."
+        for subject in subjects
+        if subject.may_be_reduced or subject.n_kept < _FEWEST_TO_HALVE
+    )
 
 
 def check_enough_left(

@@ -23,7 +23,7 @@ from jbss_cli.reduction.subject import Recipe, Reduced
 from jbss_cli.version import __version__
 
 _ROWS, _FACTS = "rows.f32", "facts.npz"
-_MEASURES = ("baselines", "run_variances", "dvars", "blank", "fingerprints", "missing")
+_MEASURES = ("baselines", "run_variances", "dvars", "blank", "fingerprints", "missing", "half_axes")
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Cache:
 
     def _write(self, folder: Path, reduced: Reduced) -> None:
         with (folder / _ROWS).open("wb") as rows, (folder / _FACTS).open("wb") as facts:
-            for part in (reduced.whitened, reduced.mean_image, reduced.weights):
+            for part in (reduced.whitened, reduced.mean_image, reduced.weights, reduced.halves):
                 if part is not None:
                     rows.write(np.ascontiguousarray(part[:, :].T, np.float32).data)
             counts = [
@@ -132,8 +132,9 @@ class Cache:
 def _read(entry: Path) -> Reduced:
     with (entry / _FACTS).open("rb") as file, np.load(file) as facts:
         height, width, n_means, weighted, max_rank, passed, kept_means = facts["counts"].tolist()
-        path, ends = entry / _ROWS, 4 * np.cumsum([height * width, n_means, weighted * width])
-        if path.stat().st_size != ends[2]:
+        path, n_halves = entry / _ROWS, 2 * facts["half_axes"].shape[1]
+        ends = 4 * np.cumsum([height * width, n_means, weighted * width, n_halves * width])
+        if path.stat().st_size != ends[-1]:
             raise ValueError("the entry is incomplete")
         variances = facts["variances"]
         return Reduced(
@@ -147,5 +148,6 @@ def _read(entry: Path) -> Reduced:
             passed,
             float(variances[-1]),
             bool(kept_means),
-            *(facts[name] for name in _MEASURES),
+            halves=StoredRows(str(path), (n_halves, width), int(ends[2])) if n_halves else None,
+            **{name: facts[name] for name in _MEASURES},
         )

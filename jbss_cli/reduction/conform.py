@@ -27,6 +27,7 @@ def restrict(reduced: Reduced, dropped: Array, order: int) -> Reduced:
         _whitened_again(reduced, rows),
         mean_image=moved(reduced.mean_image[:, :], np.nan),
         weights=None if weights is None else moved(weights, float(np.median(weights))),
+        halves=None if reduced.halves is None else moved(reduced.halves[:, :], 0),
         total_variance=reduced.total_variance * float(present.mean()),
         missing=np.flatnonzero(~present),
     )

@@ -106,10 +106,12 @@ def open_reader(
     n_samples = inputs.space.size if plan.reading.temporal else reach[0].region.size
     if plan.method:
         check_shape(plan.method, len(subjects), fixed or 1, n_samples)
-    needs = list(map(reading_bytes, scans, (own.region.size for own in reach), orders))
+    halves = plan.reduction.personalise
+    kept = [order * (3 if halves else 1) for order in orders]
+    needs = list(map(reading_bytes, scans, (own.region.size for own in reach), kept))
     budget.check_reading(subjects, needs)
     # Twice over, since dropping a voxel makes a second copy.
-    resident = 2 * (sum(orders) + 2 * len(orders)) * n_samples * 4
+    resident = 2 * (sum(kept) + 2 * len(orders)) * n_samples * 4
     in_memory = not runtime.shares_files and budget.holds(resident, max(solving, *needs))
     free = budget.room - resident * in_memory
 
@@ -118,6 +120,7 @@ def open_reader(
         recipe = Recipe(
             order, plan.reading.temporal, plan.reduction.normalise, subject.may_be_reduced, usual
         )
+        recipe = replace(recipe, halves=halves)
         if precedent:
             recipe = replace(
                 recipe, normalise=precedent.normalised[index], at_face_value=precedent.at_face_value

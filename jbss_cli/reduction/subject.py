@@ -11,6 +11,7 @@ from jbss_cli.io.regions import Region, load
 from jbss_cli.linalg import Array, spans
 from jbss_cli.plan.cleaning import FILTER_PADDING, OpenRun
 from jbss_cli.reduction.clean import Cleaner
+from jbss_cli.reduction.halves import reduce_halves
 from jbss_cli.reduction.mask import NOTHING, Reach
 from jbss_cli.reduction.normalise import noise_is_uneven, whiten_weighted
 from jbss_cli.reduction.pca import Whitening, whiten
@@ -31,6 +32,7 @@ class Recipe:
     """Data of no higher rank than this has no noise to judge."""
     at_face_value: bool = False
     """Look neither for blank volumes nor, before smoothing, for constant voxels."""
+    halves: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,9 @@ class Reduced:
     """A row for each run."""
     missing: Array = field(default_factory=lambda: np.zeros(0, int))
     """Columns of `whitened` in which this subject has no data of their own."""
+    halves: Rows | None = None
+    """Each half of the volumes reduced alone, times the weights; for personal maps."""
+    half_axes: Array = field(default_factory=lambda: np.zeros((0, 0)))
 
 
 @dataclass(frozen=True)
@@ -117,7 +122,7 @@ def reduce_subject(runs: Sequence[OpenRun], reach: Reach, recipe: Recipe) -> Red
         )
         raw_forward = _from_raw(whitening.forward, runs, parts)
         max_rank = min(max_rank, data.shape[1] - 1)
-    return Reduced(
+    reduced = Reduced(
         whitened,
         mean_image[None],
         None if weights is None else weights[None],
@@ -140,6 +145,13 @@ def reduce_subject(runs: Sequence[OpenRun], reach: Reach, recipe: Recipe) -> Red
         ),
         np.array([part.survey.fingerprint for part in parts]),
     )
+    if not recipe.halves:
+        return reduced
+    half_axes, halves = reduce_halves(data, recipe.order)
+    if weights is None:  # weighting has centred the volumes already
+        halves -= halves.mean(axis=1, keepdims=True)
+    halves /= np.abs(halves[:, :: len(halves)]).max() or 1
+    return replace(reduced, halves=halves, half_axes=half_axes)
 
 
 def _clean(opened: OpenRun, region: Region, recipe: Recipe, out: Array | None) -> _Cleaned:

@@ -36,6 +36,7 @@ def methods_paragraph(record: Record) -> tuple[str, list[str]]:
         sentences.append(f"Each run was cleaned{tool} by {'; '.join(steps)}.")
     sentences += _reduction(record)
     sentences += _method(record, plan.method, cite) if plan.method else _reference(record)
+    sentences += _scores(record)
     return " ".join(sentences), cite.works
 
 
@@ -195,6 +196,22 @@ def _method(record: Record, method: Method, cite: Citations) -> Iterator[str]:
         yield (
             "Components were signed to agree across datasets and ordered by shared variance; a "
             "group component is the standardised mean of the datasets' own."
+        )
+
+
+def _scores(record: Record) -> Iterator[str]:
+    if record.held_out_correlation is not None:
+        how = "with the reference" if record.plan.reference else "between datasets"
+        yield (
+            "With demixing estimated again on one half of the samples, the mean correlation "
+            f"{how} on the other half was {record.held_out_correlation:.3f}, which is "
+            f"{'' if record.above_chance else 'not '}above chance at p < 0.01."
+        )
+    if weights := [each.shrinkage.weight for each in record.subjects if each.shrinkage]:
+        yield (
+            "Personal maps were estimated by ridge regression toward the group's, with each "
+            "dataset's shrinkage and smoothing cross-validated between the halves of its scan; its "
+            f"own data had a weight of {spread(round(weight, 2) for weight in weights)}."
         )
 
 

@@ -31,7 +31,7 @@ def write_report(measures: Measures, record: Record, workers: Workers) -> None:
     """While a run is under way, its `record` has more than the result's own."""
     result = measures.result
     page = _Page(measures)
-    example_maps = list(workers.map(result.matrix, [result.labels[i] for i in page.examples]))
+    example_maps = list(workers.map(result.best_matrix, [result.labels[i] for i in page.examples]))
     tables = [
         read_cells(result.folder / name, result.component_names)
         for name in (names.COMPONENT_TABLE, names.STABILITY_TABLE)

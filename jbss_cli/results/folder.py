@@ -56,7 +56,7 @@ def _manifest_of(result: Result) -> Manifest:
     suffix = record.group_components.removeprefix(names.group_maps(""))
     files = {*names.FIXED, record.group_components, names.mask(suffix)}
     for subject in record.subjects:
-        files |= {subject.components, subject.mixing}
+        files |= {subject.components, subject.mixing, subject.personal or subject.components}
         if result.temporal:
             files |= {names.subject_mixing(subject.label, ending) for ending in _MAP_SUFFIXES}
     return Manifest(_KIND, frozenset(name for name in files if (result.folder / name).exists()))

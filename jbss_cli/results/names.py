@@ -36,5 +36,9 @@ def subject_maps(label: str, suffix: str) -> str:
     return f"{SUBJECTS}/{label}_components{suffix}"
 
 
+def personal_maps(label: str, suffix: str) -> str:
+    return f"{SUBJECTS}/{label}_personal{suffix}"
+
+
 def subject_mixing(label: str, suffix: str = ".tsv") -> str:
     return f"{SUBJECTS}/{label}_mixing{suffix}"

@@ -115,6 +115,12 @@ class Result:
         return BySubject(self.labels, lambda label: self._image(self._maps_name(label)))
 
     @cached_property
+    def personal(self) -> BySubject:
+        """Each subject's personal maps, like `maps`; empty without `--personalise`."""
+        paths = {each.label: each.personal for each in self.record.subjects if each.personal}
+        return BySubject(list(paths), lambda label: self._image(paths[label]))
+
+    @cached_property
     def demixing(self) -> BySubject:
         """N×M."""
         return BySubject(self.labels, lambda label: self.array(f"demixing/{label}"))
@@ -188,6 +194,11 @@ class Result:
     def matrix(self, label: str) -> Array:
         """A subject's maps over the samples, N×T."""
         return self._matrix(self._maps_name(label))
+
+    def best_matrix(self, label: str) -> Array:
+        """Like `matrix`, of the personal maps if there are any."""
+        saved = self.record.subjects[self._positions[label]]
+        return self._matrix(saved.personal or saved.components)
 
     @cached_property
     def amplitudes(self) -> Array:

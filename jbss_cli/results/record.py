@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import UNSET, UnsetType
 
+from jbss_cli.algorithms.personal import Shrinkage
 from jbss_cli.plan.plan import Plan
 
 
@@ -39,6 +40,9 @@ class SubjectRecord:
     dropped_voxels: int
     variance_kept: float
     by_run: tuple[RunRecord, ...]
+    above_chance: bool | None = None
+    personal: str | None = None
+    shrinkage: Shrinkage | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +60,8 @@ class Record:
     stop_reason: str
     cost: float | None
     details: dict[str, Any]
+    held_out_correlation: float | None = None
+    above_chance: bool | None = None
     joint_isi: float | None = None
     map_correlation: float | None = None
     true_components: dict[str, int] | UnsetType = UNSET

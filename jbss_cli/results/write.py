@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from jbss_cli.algorithms.held_out import HeldOut
 from jbss_cli.algorithms.stack import Rows
 from jbss_cli.errors import some
 from jbss_cli.fit import Fit
@@ -48,7 +49,14 @@ class _FittedSubject:
     missing: Array
 
 
-def save(folder: Path, cohort: Cohort, fit: Fit, options: Options, command: str | None) -> Record:
+def save(
+    folder: Path,
+    cohort: Cohort,
+    fit: Fit,
+    scores: HeldOut | None,
+    options: Options,
+    command: str | None,
+) -> Record:
     """Write all but summary.json, whose Record is returned for later steps to complete."""
     plan, runtime, samples = cohort.plan, cohort.runtime, cohort.samples
     subjects = []
@@ -75,7 +83,7 @@ def save(folder: Path, cohort: Cohort, fit: Fit, options: Options, command: str 
         )
         if space.placed:
             space.write_mask(folder / names.mask(space.suffix), samples.mask)
-        _write_decomposition(folder / names.DECOMPOSITION, cohort, fit, subjects)
+        _write_decomposition(folder / names.DECOMPOSITION, cohort, fit, subjects, scores)
         write_json(folder / names.DESCRIPTION, _description())
     solution, suffix = fit.solution, samples.space.suffix
     originals = copies(plan, fit.stacks.reduced)
@@ -98,6 +106,8 @@ def save(folder: Path, cohort: Cohort, fit: Fit, options: Options, command: str 
         stop_reason=solution.stop_reason,
         cost=solution.costs[-1] if solution.costs else None,
         details=solution.details,
+        held_out_correlation=scores.correlation if scores else None,
+        above_chance=scores.above_chance if scores else None,
         seconds={},
         notices=(),
         group_components=names.group_maps(suffix),
@@ -107,7 +117,10 @@ def save(folder: Path, cohort: Cohort, fit: Fit, options: Options, command: str 
         inputs=_inputs(plan),
         versions=_versions(),
         subjects=tuple(
-            _subject_record(cohort, index, reduced, own, suffix, each_original)
+            replace(
+                _subject_record(cohort, index, reduced, own, suffix, each_original),
+                above_chance=bool(scores.each_above_chance[index]) if scores else None,
+            )
             for index, (reduced, own) in enumerate(zip(fit.stacks.reduced, subjects))
         ),
         excluded=tuple(
@@ -131,7 +144,7 @@ def _write_subject(folder: Path, samples: Region, subject: _FittedSubject) -> No
 
 
 def _write_decomposition(
-    path: Path, cohort: Cohort, fit: Fit, subjects: Sequence[_FittedSubject]
+    path: Path, cohort: Cohort, fit: Fit, subjects: Sequence[_FittedSubject], scores: HeldOut | None
 ) -> None:
     plan, reduced = cohort.plan, fit.stacks.reduced
     by_subject = {
@@ -154,6 +167,8 @@ def _write_decomposition(
         file["shared_variance"] = fit.components.shared_variance
         file["scv_correlations"] = fit.components.scv_correlations
         file["costs"] = np.array(fit.solution.costs, float)
+        if scores:
+            file["held_out_fit"] = scores.fit
         if not plan.reading.temporal:
             file["read_mask"] = cohort.regions[0].mask
             file["mean_image"] = _mean_image(plan.subjects, reduced)

@@ -33,7 +33,8 @@ class Known:
 
     def paths(self, options: Options) -> list[str | None]:
         """Of the inputs other than scans."""
-        guides = vars(options.guides).values()
+        guides = [value for name, value in vars(options.guides).items() if name != "mesh"]
+        guides += options.guides.mesh
         earlier = self.reference.path if self.reference else None
         return [earlier, options.reading.mask, *guides, *options.cleaning.confounds]
 

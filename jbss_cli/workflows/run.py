@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from jbss_cli.analysis.measures import Measures
-from jbss_cli.analysis.quality import outlier_notice
+from jbss_cli.analysis.quality import quality_notices
 from jbss_cli.analysis.score import score
 from jbss_cli.analysis.tables import write_component_table, write_subject_tables
 from jbss_cli.errors import UsageError
-from jbss_cli.fit import fit_method, fit_reference
+from jbss_cli.fit import fit_method, fit_reference, validate
+from jbss_cli.io.maps import check_meshes
 from jbss_cli.options import Options, PathLike
 from jbss_cli.plan.notices import announce
 from jbss_cli.plan.resolve import make_plan
@@ -19,6 +20,7 @@ from jbss_cli.progress import Progress
 from jbss_cli.reduction.cohort import reduce_cohort
 from jbss_cli.results import names
 from jbss_cli.results.folder import result_folder
+from jbss_cli.results.personal import write_personal_maps
 from jbss_cli.results.read import Result, load_result
 from jbss_cli.results.write import save, write_json
 from jbss_cli.runtime import start_runtime
@@ -70,6 +72,7 @@ def run_request(
                 fixed=earlier.fixed_region if earlier else None,
             )
             known.check(plan, inputs.space)
+            meshes = check_meshes(options.guides.mesh, inputs.space, plan.geometry.template)
         announce(plan, inputs, options, progress)
 
         with (
@@ -81,7 +84,11 @@ def run_request(
                     fit = fit_method(cohort.stacks(), cohort.n_components, plan.method, progress)
                 else:
                     fit = fit_reference(cohort.stacks(), known.reference_maps(cohort.samples))
-            record = save(folder, cohort, fit, options, command)
+            with progress.stage("hold out"):
+                scores = validate(fit, cohort)
+            record = save(folder, cohort, fit, scores, options, command)
+            if plan.reduction.personalise:
+                record = write_personal_maps(folder, cohort, fit, meshes, record)
         del cohort, fit  # the report needs their memory
 
         _complete(Result(folder, record), known, options, progress)
@@ -96,7 +103,7 @@ def _complete(result: Result, known: Known, options: Options, progress: Progress
             record = replace(record, **score(result, known.truth, threads))
     measures = Measures(result)
     with progress.stage("tables"):
-        if notice := outlier_notice(measures):
+        for notice in quality_notices(measures, known.earlier):
             progress.notice(notice)
         write_component_table(measures, known.templates)
         write_subject_tables(measures)

@@ -55,7 +55,8 @@ def stability(
         progress.no_effect("--starts", f"{method.algo} takes no start")
     starts = 0 if not method.entry.init else _STARTS if starts is None else starts
     size, rng = result.record.n_components, np.random.default_rng(seed)
-    plan = replace(result.plan, reduction=replace(result.plan.reduction, n_components=size))
+    reduction = replace(result.plan.reduction, n_components=size, personalise=False)
+    plan = replace(result.plan, reduction=reduction)
     people = _people(result.labels)
     if len(people) < (2 if method.algo == "jade" else 4):
         raise DataError(f"{result.folder}: {len(people)} datasets are too few to split in halves.")

@@ -20,7 +20,7 @@ from jbss_cli.analysis.statistics.sample import read_sample
 from jbss_cli.analysis.units import PERCENT, Units, comparable_units
 from jbss_cli.errors import DataError, UsageError, some
 from jbss_cli.io.atomic import output_folder
-from jbss_cli.io.meshes import FSAVERAGE5_VERTICES, Mesh, fsaverage5
+from jbss_cli.io.meshes import read_meshes
 from jbss_cli.linalg import Array
 from jbss_cli.options import PathLike, Resources, Statistics, flag
 from jbss_cli.progress import Progress
@@ -151,15 +151,14 @@ def _gains(asked: Statistics, units: Units) -> Array:
 
 def _neighbours(result: Result, asked: Statistics, progress: Progress) -> Neighbours | None:
     """Needed for --clusters; otherwise they only gather significant voxels for a table."""
-    space, meshes = result.region.space, [Mesh.read(Path(path)) for path in asked.mesh]
-    if meshes and not space.mesh_sizes:
+    space = result.region.space
+    if asked.mesh and not space.mesh_sizes:
         progress.no_effect("--mesh", "the maps are not on a surface")
     if space.mesh_sizes and not asked.clusters:
         return None
-    template = result.plan.geometry.template or "fsaverage"
-    if not meshes and space.mesh_sizes == {FSAVERAGE5_VERTICES} and "fsaverage" in template:
+    meshes = read_meshes(asked.mesh, space.mesh_sizes, result.plan.geometry.template)
+    if meshes and not asked.mesh:
         progress.notice("Clusters form on the fsaverage5 mesh. For another, give --mesh.")
-        meshes = [fsaverage5()]
     if (edges := space.edges(meshes)) is not None:
         return Neighbours.of(edges, result.region.mask)
     if asked.clusters:

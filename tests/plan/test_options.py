@@ -22,6 +22,7 @@ EFFECTS = {
     "n_components": ({}, "auto", "estimated from"),
     "subject_components": ({}, 9, "at most 9 principal"),
     "normalise": ({}, True, "scaled to unit variance"),
+    "personalise": ({}, True, "ridge regression toward the group"),
     "confounds": ({}, "{dir}/sub-01.tsv", "given confounds"),
     "confound_columns": ({"confounds": "{dir}/sub-01.tsv"}, "csf", "1 given confounds (csf)"),
     "denoise": ({}, "global_signal", "regression of the global signal"),
