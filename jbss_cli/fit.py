@@ -9,6 +9,7 @@ from jbss_cli.algorithms.held_out import HeldOut, held_out
 from jbss_cli.algorithms.problem import Solution
 from jbss_cli.algorithms.reference import follow_reference
 from jbss_cli.algorithms.solve import shortfall, solve
+from jbss_cli.algorithms.stack import Stack
 from jbss_cli.errors import DataError
 from jbss_cli.linalg import Array, standardise
 from jbss_cli.options import Method
@@ -57,13 +58,20 @@ def validate(fit: Fit, cohort: Cohort) -> HeldOut | None:
     labels, samples, stacks = cohort.plan.labels, cohort.samples, fit.stacks
     by_label = sorted(range(len(labels)), key=labels.__getitem__)
     return held_out(
-        stacks.fitted,
+        _by_halves(stacks) if cohort.plan.reading.temporal else [stacks.fitted],
         fit.components.group_maps if fit.reference is None else fit.reference,
         samples.space.across(samples.mask),
         [each.missing for each in stacks.reduced],
         panel_order=by_label if fit.reference is None else None,
         in_time=cohort.plan.reading.temporal,
     )
+
+
+def _by_halves(stacks: Stacks) -> list[Stack]:
+    versions = [
+        np.split(each.halves[:, :], 2) for each in stacks.reduced if each.halves is not None
+    ]
+    return [replace(stacks.maps, datasets=each, formed=None) for each in zip(*versions)]
 
 
 def _among_those_present(fit: Fit) -> Fit:

@@ -64,9 +64,11 @@ def accm(problem: Problem) -> Solution:
         best = _while_gaining(factor, judge, best, scores[winner], stopping)
     elif not problem.is_start:
         best = _continued(factor, best, stopping)
-    if best.stop_reason == "tolerance" and _can_polish(problem):
+    # If JADE gained nothing from its sweeps, correlations have nothing to add.
+    if best.converged and best.iterations and _can_polish(problem):
         polished = polish(stack.covariance, best.demixing)
-        if judge.information(polished) > judge.information(best.demixing):
+        score_of = judge.information if winner == "jade" else judge.correlation
+        if score_of(polished) > score_of(best.demixing):
             best, details = replace(best, demixing=polished), details | {"polished": True}
     short = [found for found in trials.values() if not found.converged]
     if short and best.converged and stopping.max_iter < _TRIAL_SWEEPS:

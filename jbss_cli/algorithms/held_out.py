@@ -18,11 +18,12 @@ _MOST_SAMPLES = 8000
 _PANEL = 48
 """Datasets that stand for the group, so that the cost is linear in their number."""
 _PASSES = 4
-_FAR = (0.4, 0.85)
-"""The part of a half that smoothing cannot have tied to the other, even around the ends."""
+_NEAR, _FAR = (0.1, 1), (0.4, 0.85)
+"""The parts of a half that are scored, and tested. Smoothing ties the halves together at the cut,
+and for circular data at the ends; a test of many datasets would detect the least of that."""
 _FEWEST_TERMS = 32
-_CRITICAL = 2.33
-"""One-sided 1%."""
+_FOR_THE_COHORT, _FOR_ONE = 2.33, 1.645
+"""One-sided critical values, for 1% and 5%."""
 _NEGLIGIBLE = 0.01
 
 
@@ -42,7 +43,8 @@ class _Half:
     near_to_far: Array
     """Its samples, by their distance from the other half."""
     in_time: bool
-    n_components: int
+    pieces: int
+    """Few components are cut into pieces, to count as several."""
 
     def centred(self, rows: Array, present: Array) -> Array:
         """Whatever was removed from all samples ties the halves together, so it goes again."""
@@ -51,32 +53,33 @@ class _Half:
         basis = np.linalg.qr(trends)[0].astype(rows.dtype)
         return (rows - rows @ basis @ basis.T) * present
 
-    def far(self) -> "_Half":
-        first, last = (round(share * len(self.near_to_far)) for share in _FAR)
-        return _Half(np.sort(self.near_to_far[first:last]), self.in_time, self.n_components)
+    def part(self, shares: tuple[float, float]) -> "_Half":
+        first, last = (round(share * len(self.near_to_far)) for share in shares)
+        return _Half(np.sort(self.near_to_far[first:last]), self.in_time, self.pieces)
 
     def blocks(self, rows: Array) -> Array:
-        """…×N×t as …×terms×t: few components are cut into pieces, to count as several."""
-        count = max(1, min(-(-_FEWEST_TERMS // self.n_components), rows.shape[-1] // 2))
-        kept = rows[..., : rows.shape[-1] // count * count]
-        return kept.reshape(*rows.shape[:-2], count * self.n_components, -1)
+        kept = rows[:, : rows.shape[1] // self.pieces * self.pieces]
+        return kept.reshape(self.pieces * len(rows), -1)
 
 
 @dataclass(frozen=True)
 class _Fold:
     train: _Half
-    test: _Half
+    near: _Half
+    far: _Half
 
     def sources(self, rows: Array, present: Array, target: Array) -> tuple[Array, Array]:
-        """One dataset's version of the training half's maps: on the test half, and its far part."""
+        """One dataset's version of the training half's maps, on the near part and the far."""
         demixing = polar(target @ self.train.centred(rows, present).T)
-        sources, far = demixing @ rows, self.test.far()
-        near = unit_rows(self.test.centred(sources, present))
-        return near, far.blocks(unit_rows(far.centred(sources, present)))
+        return self.tested(demixing @ rows, present)
+
+    def tested(self, sources: Array, present: Array) -> tuple[Array, Array]:
+        near, far = (unit_rows(each.centred(sources, present)) for each in (self.near, self.far))
+        return near, self.far.blocks(far)
 
 
 def held_out(
-    stack: Stack,
+    stacks: Sequence[Stack],
     maps: Array,
     across: Array,
     missing: Sequence[Array],
@@ -87,38 +90,56 @@ def held_out(
     """None where there is nothing to compare, or too little.
 
     The N×T `maps` are a reference to follow, unless a `panel_order` of the datasets is given;
-    they then only say which component is which. The halves are cut at the median of `across`,
-    each sample's place along a line; NaN leaves it out.
+    they then only say which component is which. The halves are cut across one of the
+    lines that `across` places the samples on. `stacks` has the datasets for fitting on the lower
+    half and on the upper, or one version for both.
     """
-    usable = np.flatnonzero(np.isfinite(across))
+    stack, usable = stacks[0], np.flatnonzero(np.isfinite(across[0]))
     if len(usable) < FEWEST_SAMPLES or (panel_order is not None and stack.n_datasets < 2):
         return None
     columns = usable[evenly(len(usable), _MOST_SAMPLES)]
-    low, high = np.array_split(np.argsort(across[columns], kind="stable"), 2)
-    halves = [_Half(each, in_time, len(maps)) for each in (low[::-1], high)]
-    folds = [_Fold(*halves), _Fold(*halves[::-1])]
+    maps = maps[:, columns].astype(np.float32)
+    cuts = [np.array_split(np.argsort(line[columns], kind="stable"), 2) for line in across]
+    low, high = max(cuts, key=lambda cut: _balance(maps, cut))
+    pieces = max(1, min(-(-_FEWEST_TERMS // len(maps)), len(high) // 5))
+    halves = [_Half(each, in_time, pieces) for each in (low[::-1], high)]
+    folds = [
+        _Fold(one, other.part(_NEAR), other.part(_FAR)) for one, other in (halves, halves[::-1])
+    ]
 
-    def read(index: int) -> tuple[Array, Array]:
-        rows = np.zeros((stack.n_dims, len(columns)), np.float32)
-        own = stack.datasets[index][: stack.n_dims, :]
-        rows[: len(own)] = own.take(columns, axis=1)
-        return rows, ~np.isin(columns, missing[index])
+    def read(index: int) -> list[tuple[Array, Array]]:
+        rows = np.zeros((len(stacks), stack.n_dims, len(columns)), np.float32)
+        for version, each in zip(rows, stacks):
+            own = each.datasets[index][: stack.n_dims, :]
+            version[: len(own)] = own.take(columns, axis=1)
+        present = ~np.isin(columns, missing[index])
+        return [(rows[0], present), (rows[-1], present)]
 
-    threads, maps = stack.workers.local, maps[:, columns].astype(np.float32)
+    threads = stack.workers.local
     members = [] if panel_order is None else _spread(panel_order, _PANEL)
     panel = dict(zip(members, threads.map(read, members)))
-    groups = list(threads.map(lambda fold: _Group.of(fold, maps, panel), folds))
+
+    def group(fold: int) -> _Group:
+        return _Group.of(folds[fold], maps, {index: own[fold] for index, own in panel.items()})
 
     def judge(index: int) -> list[tuple[Array, ...]]:
-        data = None if index in panel else read(index)
-        return [group.judge(index, data) for group in groups]
+        data = [None, None] if index in panel else read(index)
+        return [each.judge(index, own) for each, own in zip(groups, data)]
 
+    groups = list(threads.map(group, range(2)))
     judged = [tuple(zip(*each)) for each in threads.map(judge, range(stack.n_datasets))]
-    fit, pairwise, evidence = (np.array(each) for each in zip(*judged))
+    fit, pairwise, evidence, far = (np.array(each) for each in zip(*judged))
     correlation = float(pairwise.mean())
-    together = np.array([group.terms() for group in groups]) if panel else evidence.swapaxes(0, 1)
-    beats_chance = _beats_chance(together.reshape(2, -1)) and correlation > _NEGLIGIBLE
-    return HeldOut(correlation, bool(beats_chance), fit.mean(axis=1), _beats_chance(evidence))
+    # Datasets that resemble each other all meet a wrong reference alike, and so count as one.
+    together = np.array([each.terms() for each in groups]) if panel else far.sum(axis=0)
+    above = _beats_chance(together.reshape(2, -1), _FOR_THE_COHORT) and correlation > _NEGLIGIBLE
+    return HeldOut(correlation, bool(above), fit.mean(axis=1), _beats_chance(evidence, _FOR_ONE))
+
+
+def _balance(maps: Array, cut: Sequence[Array]) -> float:
+    """What lies in one half alone cannot be learnt from the other. Networks have two sides."""
+    low, high = (np.linalg.norm(maps[:, half], axis=1) for half in cut)
+    return float(low @ high)
 
 
 def _spread(order: Sequence[int], count: int) -> list[int]:
@@ -126,13 +147,13 @@ def _spread(order: Sequence[int], count: int) -> list[int]:
     return [order[place] for place in places]
 
 
-def _beats_chance(terms: Array) -> Array:
+def _beats_chance(terms: Array, critical: float) -> Array:
     """Of …×2×n products, each of which is as likely negative as positive if nothing is shared.
 
     The two folds may agree entirely by chance, so their deviations add, and not their variances.
     """
     deviation = np.sqrt(np.square(terms).sum(axis=-1)).sum(axis=-1)
-    return terms.sum(axis=(-2, -1)) > _CRITICAL * deviation
+    return terms.sum(axis=(-2, -1)) > critical * deviation
 
 
 @dataclass(frozen=True)
@@ -148,11 +169,10 @@ class _Group:
 
     @classmethod
     def of(cls, fold: _Fold, maps: Array, panel: dict[int, tuple[Array, Array]]) -> "_Group":
-        everywhere, far = np.ones(maps.shape[1], bool), fold.test.far()
+        everywhere = np.ones(maps.shape[1], bool)
         target = fold.train.centred(maps, everywhere)
         if not panel:
-            near, beyond = (unit_rows(each.centred(maps, everywhere)) for each in (fold.test, far))
-            return cls(fold, unit_rows(target), {}, near, far.blocks(beyond))
+            return cls(fold, unit_rows(target), {}, *fold.tested(maps, everywhere))
         trained = np.array([fold.train.centred(*data) for data in panel.values()])
         shared = _most_shared(trained.reshape(-1, trained.shape[2]), len(maps))
         # The fitted maps saw the test half, so they only turn the shared ones within their span.
@@ -166,15 +186,17 @@ class _Group:
         near, beyond = (np.sum(each, axis=0) for each in zip(*members.values()))
         return cls(fold, unit_rows(target), members, near, beyond)
 
-    def judge(self, index: int, data: tuple[Array, Array] | None) -> tuple[Array, Array, Array]:
-        """A dataset's correlation with the others' mean and with one other, and its evidence."""
+    def judge(self, index: int, data: tuple[Array, Array] | None) -> tuple[Array, ...]:
+        """Correlations with the others' mean and with one other, and terms near and far."""
         if data is None:
             near, far = self.members[index]
             others, far_others, count = self.near - near, self.far - far, len(self.members) - 1
         else:
             near, far = self.fold.sources(*data, self.target)
             others, far_others, count = self.near, self.far, max(1, len(self.members))
-        return _dot(near, unit_rows(others)), _dot(near, others) / count, _dot(far, far_others)
+        mean = unit_rows(others)
+        terms = _dot(*map(self.fold.near.blocks, (near, mean)))
+        return _dot(near, mean), _dot(near, others) / count, terms, _dot(far, far_others)
 
     def terms(self) -> Array:
         """For each pair of members, and each component or piece of one."""

@@ -29,15 +29,25 @@ class Judge:
 
         Correlations cannot tell like networks from their blends, and sparsity cannot separate
         Gaussian sources. Each term is nearly flat where it is blind, and the other then decides.
-        Only the shared part's sparsity counts, or a subject's own artefacts would win.
         """
-        total = 0.0
-        for rows in demixing.astype(self.root.dtype).swapaxes(0, 1)[:, :, None]:
-            loadings, sources = (rows @ self.root)[:, 0], (rows @ self.sample)[:, 0]
+        return self.correlation(demixing) + self.sparsity(demixing)
+
+    def correlation(self, demixing: Array) -> float:
+        total = sum(map(_log_determinant, self._loadings(demixing)))
+        return -total / (len(demixing) * demixing.shape[1])
+
+    def sparsity(self, demixing: Array) -> float:
+        """Of each source as the others predict it, or a subject's own artefacts would win."""
+        by_component, means = demixing.astype(self.root.dtype).swapaxes(0, 1), []
+        for rows, loadings in zip(by_component, self._loadings(demixing)):
+            sources = (rows[:, None] @ self.sample)[:, 0]
             own = np.einsum("kr,kr->k", loadings, loadings)[:, None] * sources
-            by_others = np.linalg.multi_dot([loadings, loadings.T, sources]) - own
-            total += negentropy(by_others).sum(dtype=float) - _log_determinant(loadings)
-        return float(total) / (len(demixing) * demixing.shape[1])
+            means.append(negentropy(np.linalg.multi_dot([loadings, loadings.T, sources]) - own))
+        return float(np.mean(means))
+
+    def _loadings(self, demixing: Array) -> Array:
+        """N×K×r, whose Gram matrices are the SCV correlations."""
+        return (demixing.astype(self.root.dtype) @ self.root).swapaxes(0, 1)
 
 
 def negentropy(rows: Array) -> Array:

@@ -47,14 +47,22 @@ class Measures:
 
     @cached_property
     def fit(self) -> Array:
-        """K×N: like `fitted`, on held-out samples. Results of 0.2 and before have only that."""
-        if self.result.record.held_out_correlation is None:
-            return self.fitted
+        """K×N: each subject's correlation with the mean of the others.
+
+        Time points are so few that anyone can be bent to fit, so there it is held out. Voxels are
+        many, and holding out a hemisphere would slight the networks that have one side.
+        """
+        held_out = self.result.temporal and self.result.record.above_chance is not None
+        return self.held_out_fit if held_out else self._fitted
+
+    @cached_property
+    def held_out_fit(self) -> Array:
+        if self.result.record.above_chance is None:
+            return np.full(self._fitted.shape, np.nan)
         return self.result.array("held_out_fit").astype(float)
 
     @cached_property
-    def fitted(self) -> Array:
-        """K×N: each subject's correlation with the mean of the others."""
+    def _fitted(self) -> Array:
         with_others = self.scv_correlations.sum(axis=2, dtype=float) - 1
         n_others = with_others.shape[1] - 1
         if not n_others:

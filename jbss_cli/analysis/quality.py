@@ -13,15 +13,19 @@ from jbss_cli.results.read import Result
 
 COLUMNS = (
     "subject", "run", "included", "reason", "volumes", "kept_volumes", "share_scrubbed", "minutes",
-    "tr", "mean_fd", "dvars", "coverage", "fit", "copy_of", "above_chance",
+    "tr", "mean_fd", "dvars", "coverage", "fit", "copy_of", "held_out_fit", "above_chance",
 )  # fmt: skip
 
 
 def quality_rows(measures: Measures) -> list[dict[str, Any]]:
     result, rows = measures.result, []
     _, scales = unit_scales(result)
-    for subject, saved, own_scales, fit in zip(
-        result.plan.subjects, result.record.subjects, scales, measures.overall_fit.tolist()
+    for subject, saved, own_scales, fit, held_out in zip(
+        result.plan.subjects,
+        result.record.subjects,
+        scales,
+        measures.overall_fit.tolist(),
+        measures.held_out_fit.mean(axis=1).tolist(),
     ):
         for run, measured, scale in zip(subject.runs, saved.by_run, own_scales.tolist()):
             facts = {
@@ -32,6 +36,7 @@ def quality_rows(measures: Measures) -> list[dict[str, Any]]:
                 "coverage": saved.mask_coverage,
                 "fit": None if np.isnan(fit) else fit,
                 "copy_of": measured.copy_of,
+                "held_out_fit": None if np.isnan(held_out) else held_out,
                 "above_chance": {True: "yes", False: "no", None: None}[saved.above_chance],
             }
             rows.append(facts | _of_run(run))

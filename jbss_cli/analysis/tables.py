@@ -44,10 +44,12 @@ def write_subject_tables(measures: Measures) -> None:
     components = result.component_names
     write_table(
         result.folder / names.FIT_TABLE,
-        ["subject", "component", "fit", "amplitude", "fitted"],
+        ["subject", "component", "fit", "amplitude", "held_out_fit"],
         (
             (label, *cells)
-            for label, *own in zip(result.labels, measures.fit, result.amplitudes, measures.fitted)
+            for label, *own in zip(
+                result.labels, measures.fit, result.amplitudes, measures.held_out_fit
+            )
             for cells in zip(components, *(values.tolist() for values in own))
         ),
     )

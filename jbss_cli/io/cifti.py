@@ -132,7 +132,7 @@ class Grayordinates(Space):
             else:
                 own = nib.affines.apply_affine(self._affine, indices.reshape(-1, 3))[:, 0]
             places[first : first + len(own)] = own
-        return places[mask]
+        return places[None, mask]
 
     def locate(self, feature: int) -> dict[str, Any]:
         model, first, indices = max(

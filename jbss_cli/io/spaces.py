@@ -100,11 +100,11 @@ class Space(ABC):
         return None
 
     def across(self, mask: Array) -> Array:
-        """Each masked feature's place along a line, whose two ends smoothing does not join.
+        """Rows of each masked feature's place along lines, whose ends smoothing does not join.
 
         NaN where that is unknown.
         """
-        return np.flatnonzero(mask).astype(float)
+        return np.flatnonzero(mask)[None].astype(float)
 
     def parts(self) -> Array | None:
         """The name of each feature's part of the brain, where the space has several."""
@@ -198,10 +198,10 @@ class Grid(Space):
         return face_edges(self.volume(np.arange(self.size)))
 
     def across(self, mask: Array) -> Array:
-        """From left to right, since networks have two sides, unless the mask is a thin slab."""
+        """The axes, but for one along which the mask is a thin slab."""
         places = self.millimetres(mask)
         extents = np.ptp(places, axis=1)
-        return places[0 if 2 * extents[0] >= extents.max() else extents.argmax()]
+        return places[2 * extents >= extents.max()]
 
     def millimetres(self, mask: Array) -> Array:
         """3×T."""
@@ -297,7 +297,7 @@ class Surface(Space):
         return edges_for(meshes, self.size, self.structure)
 
     def across(self, mask: Array) -> Array:
-        return places_on_mesh(self.size)[mask]
+        return places_on_mesh(self.size)[None, mask]
 
     def write(self, path: Path, maps: Array, mask: Array) -> None:
         arrays = [

@@ -112,6 +112,7 @@ class Cache:
             counts = [
                 *reduced.whitened.shape, reduced.mean_image.shape[1], reduced.weights is not None,
                 reduced.max_rank, reduced.passed, reduced.kept_means,
+                0 if reduced.halves is None else reduced.halves.shape[0],
             ]  # fmt: skip
             whitening = reduced.whitening
             np.savez(
@@ -131,8 +132,8 @@ class Cache:
 
 def _read(entry: Path) -> Reduced:
     with (entry / _FACTS).open("rb") as file, np.load(file) as facts:
-        height, width, n_means, weighted, max_rank, passed, kept_means = facts["counts"].tolist()
-        path, n_halves = entry / _ROWS, 2 * facts["half_axes"].shape[1]
+        path, counts = entry / _ROWS, facts["counts"].tolist()
+        height, width, n_means, weighted, max_rank, passed, kept_means, n_halves = counts
         ends = 4 * np.cumsum([height * width, n_means, weighted * width, n_halves * width])
         if path.stat().st_size != ends[-1]:
             raise ValueError("the entry is incomplete")

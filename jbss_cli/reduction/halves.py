@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from jbss_cli.linalg import Array, evenly
+from jbss_cli.linalg import Array, eigh_descending, evenly, orthonormal_columns
 
 _MOST_FEATURES = 8000
+_PASSES = 3
 
 
 def reduce_halves(data: Array, order: int) -> tuple[Array, Array]:
@@ -22,3 +23,23 @@ def reduce_halves(data: Array, order: int) -> tuple[Array, Array]:
         axes.append(np.linalg.eigh((sample @ sample.T).astype(float))[1][:, -order:])
         np.matmul(half.T, axes[-1].astype(np.float32), out=out)
     return np.vstack(axes), components.T
+
+
+def reduce_by_halves(data: Array, order: int) -> Array:
+    """For the temporal domain: P components over all T time points, found in each half alone.
+
+    Over the whole scan, slow drifts give everyone the same few cosines, and a fit to one half of
+    those would foretell the other.
+    """
+    sample = data[:, evenly(data.shape[1], _MOST_FEATURES // 2)]
+    components = np.zeros((2, order, len(data)), np.float32)
+    for half, out in zip(np.array_split(sample, 2), components):
+        half = half - half.mean(axis=0)
+        basis = half[np.linspace(0, len(half) - 1, min(order, len(half))).astype(int)].T
+        for _ in range(_PASSES if half.any() else 0):
+            basis = orthonormal_columns(half.T @ (half @ basis))
+        scores = half @ basis
+        values, vectors = eigh_descending((scores.T @ scores).astype(float))
+        live = values > 1e-6 * values[0]
+        out[: live.sum()] = (sample @ basis @ (vectors[:, live] / np.sqrt(values[live]))).T
+    return components.reshape(2 * order, -1)

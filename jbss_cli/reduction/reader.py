@@ -107,7 +107,7 @@ def open_reader(
     if plan.method:
         check_shape(plan.method, len(subjects), fixed or 1, n_samples)
     halves = plan.reduction.personalise
-    kept = [order * (3 if halves else 1) for order in orders]
+    kept = [order * (3 if halves or plan.reading.temporal else 1) for order in orders]
     needs = list(map(reading_bytes, scans, (own.region.size for own in reach), kept))
     budget.check_reading(subjects, needs)
     # Twice over, since dropping a voxel makes a second copy.

@@ -11,7 +11,7 @@ from jbss_cli.io.regions import Region, load
 from jbss_cli.linalg import Array, spans
 from jbss_cli.plan.cleaning import FILTER_PADDING, OpenRun
 from jbss_cli.reduction.clean import Cleaner
-from jbss_cli.reduction.halves import reduce_halves
+from jbss_cli.reduction.halves import reduce_by_halves, reduce_halves
 from jbss_cli.reduction.mask import NOTHING, Reach
 from jbss_cli.reduction.normalise import noise_is_uneven, whiten_weighted
 from jbss_cli.reduction.pca import Whitening, whiten
@@ -68,7 +68,7 @@ class Reduced:
     missing: Array = field(default_factory=lambda: np.zeros(0, int))
     """Columns of `whitened` in which this subject has no data of their own."""
     halves: Rows | None = None
-    """Each half of the volumes reduced alone, times the weights; for personal maps."""
+    """2P×T, from each half of the volumes alone: for personal maps, and scores over time."""
     half_axes: Array = field(default_factory=lambda: np.zeros((0, 0)))
 
 
@@ -145,6 +145,8 @@ def reduce_subject(runs: Sequence[OpenRun], reach: Reach, recipe: Recipe) -> Red
         ),
         np.array([part.survey.fingerprint for part in parts]),
     )
+    if recipe.temporal:
+        return replace(reduced, halves=reduce_by_halves(data, len(whitened)))
     if not recipe.halves:
         return reduced
     half_axes, halves = reduce_halves(data, recipe.order)

@@ -1,4 +1,4 @@
-"""Results that release 0.1.0 wrote. A new format adds a migration, and never rewrites these."""
+"""Results that earlier releases wrote. A new format adds a migration, and never rewrites these."""
 
 import json
 import shutil
@@ -67,6 +67,17 @@ def test_opens_whole_and_serves_every_later_command(name, jbss):
     assert correlate(applied.matrix(label), result.matrix(label)).diagonal().min() > 0.95
     after = contents("old")
     assert [file for file in before if before[file] != after[file]] == [".jbss-manifest.json"]
+
+
+def test_format_2_of_release_0_2_serves_later_commands(jbss):
+    write_inputs()
+    shutil.copytree(SAVED.with_name("version_2") / "volumes", "old")
+    result = jbss_cli.load_result("old")
+    assert (result.record.above_chance, dict(result.personal)) == (None, {})
+    assert "jbss 0.2.0" in methods(result)
+    assert jbss_cli.stability(result, splits=1)["median_reproducibility"] > 0.6
+    assert jbss("export", "old", "fsl").status == 0
+    assert jbss_cli.apply(result, ["scans/sub-1.nii.gz"], personalise=True).record.above_chance
 
 
 def test_the_plan_is_what_ran_and_not_what_was_asked():
