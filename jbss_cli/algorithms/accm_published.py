@@ -3,22 +3,64 @@
 import numpy as np
 
 from jbss_cli.algorithms.problem import Problem, Solution
-from jbss_cli.linalg import Array, eigh_descending, polar, unit_rows
+from jbss_cli.linalg import Array, eigh_descending, polar, spans, unit_rows
+
+_SPREAD = 0.5
+"""The share of the datasets that a candidate must lie on. Gaussian loadings give 2/π."""
+_TIED = 1e-9
+_ROWS_AT_ONCE = 128
 
 
 def published_accm(problem: Problem) -> Solution:
     """The paper's five steps, giving orthogonal K×N×N demixing."""
     stack, size = problem.stack, problem.n_components
     # Step 1.
-    blocks = eigh_descending(stack.covariance)[1].reshape(stack.n_datasets, size, -1)
-    # Steps 2 and 3, with searches seeded from both ends of the spectrum in turn.
+    values, vectors = eigh_descending(stack.covariance)
+    blocks = vectors.reshape(stack.n_datasets, size, -1)
+    # Steps 2 and 3.
+    blocks = blocks.take(candidates(values, blocks), axis=2)
     n_searches = int(np.ceil((stack.n_datasets * size**2) ** (1 / 3) / 2))
-    ends = np.array([i // 2 if i % 2 == 0 else stack.size - 1 - i // 2 for i in range(n_searches)])
-    chosen = blocks[:, :, independent_eigenvectors(blocks, size, ends)].astype(float)
+    seeds = least_similar_pairs(blocks, n_searches) if size > 1 else np.zeros(1, int)
+    chosen = blocks[:, :, independent_eigenvectors(blocks, size, seeds)].astype(float)
     # Step 4: the direction orthogonal to all columns but the nth is row n of the inverse.
     demixing = unit_rows(np.linalg.pinv(chosen))
     # Step 5.
     return Solution(polar(demixing))
+
+
+def candidates(values: Array, blocks: Array) -> Array:
+    """Which of K×N×NK sorted eigenvectors belong to "the largest and smallest eigenvalues".
+
+    The paper does not say how many. At the edges of a bulk of noise, eigenvectors lie on a few
+    datasets each: G is then small whatever their SCV, and step 4 learns nothing about the other
+    datasets. So each end reaches inwards until N such come in a row, and leaves those out.
+    """
+    n_datasets, size, _ = blocks.shape
+    # For a unit vector that is even over m datasets, the squared sum of its lengths is m.
+    spread = np.square(_lengths(blocks).sum(axis=0)) >= _SPREAD * n_datasets
+    edges = np.flatnonzero(np.convolve(spread, np.ones(size), "valid") == 0)
+    if len(edges):
+        spread[edges[0] : edges[-1]] = False
+    # The leading ones are never noise, even if only some datasets share them.
+    spread[:size] = True
+    # Theorem 1 ignores repeated eigenvalues, whose eigenvectors are arbitrary.
+    gaps = -np.diff(values, prepend=np.inf, append=-np.inf)
+    kept = spread & (np.minimum(gaps[:-1], gaps[1:]) > _TIED * values[0])
+    return np.flatnonzero(kept if kept.sum() >= size else spread)
+
+
+def least_similar_pairs(blocks: Array, count: int) -> Array:
+    """2×`count`: the rows and columns of the smallest entries of G above its diagonal."""
+    total = blocks.shape[2]
+    values, pairs = [], []
+    for span in spans(total - 1, _ROWS_AT_ONCE):
+        later = blocks[:, :, span.start :]
+        rows, columns = np.triu_indices(span.stop - span.start, 1, total - span.start)
+        entries = _similarity(blocks[:, :, span], later)[rows, columns]
+        smallest = np.argpartition(entries, min(count, len(entries)) - 1)[:count]
+        values.append(entries[smallest])
+        pairs.append(span.start + np.array([rows[smallest], columns[smallest]]))
+    return np.hstack(pairs)[:, np.argsort(np.concatenate(values))[:count]]
 
 
 def independent_eigenvectors(
@@ -26,20 +68,30 @@ def independent_eigenvectors(
 ) -> Array:
     """The `count` of K×P×r eigenvectors whose similarities G (equation 10) are nearest identity.
 
-    One greedy search grows from each seed, and only the rows of G that they visit are computed.
-    `relative` divides G by its upper bound, since noise eigenvectors lie on few datasets each and
-    otherwise look independent of everything.
+    One greedy search grows from each seed, or from each column of seeds, and only the rows of G
+    that they visit are computed. `relative` divides G by its upper bound, since noise eigenvectors
+    lie on few datasets each and otherwise look independent of everything.
     """
-    searches = np.arange(len(seeds))
-    chosen, totals = [seeds], np.zeros(len(seeds))
-    overlap = np.zeros((len(seeds), blocks.shape[2]))
-    lengths = np.sqrt(np.einsum("kpr,kpr->kr", blocks, blocks))
-    for _ in range(count - 1):
-        similarity = sum(np.abs(block[:, chosen[-1]].T @ block) for block in blocks)
+    given = np.atleast_2d(seeds)
+    searches = np.arange(given.shape[1])
+    chosen, totals = [given[0]], np.zeros(len(searches))
+    overlap = np.zeros((len(searches), blocks.shape[2]))
+    lengths = _lengths(blocks)
+    for step in range(1, count):
+        similarity = _similarity(blocks[:, :, chosen[-1]], blocks)
         if relative:
             similarity /= lengths[:, chosen[-1]].T @ lengths + 1e-12
         overlap += np.square(similarity)
         overlap[searches, chosen[-1]] = np.inf
-        chosen.append(overlap.argmin(axis=1))
+        chosen.append(given[step] if step < len(given) else overlap.argmin(axis=1))
         totals += overlap[searches, chosen[-1]]
     return np.array(chosen)[:, totals.argmin()]
+
+
+def _similarity(some: Array, others: Array) -> Array:
+    """Equation 10, between two sets of eigenvectors."""
+    return np.asarray(sum(np.abs(own.T @ other) for own, other in zip(some, others)))
+
+
+def _lengths(blocks: Array) -> Array:
+    return np.sqrt(np.einsum("kpr,kpr->kr", blocks, blocks))
