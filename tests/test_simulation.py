@@ -1,6 +1,7 @@
 """jbss hybrid, and the commands that score against its truth."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -13,6 +14,7 @@ from scans import read_rows, run, save
 import jbss_cli
 from jbss_cli import hybrid
 from jbss_cli.linalg import correlate
+from jbss_cli.workflows.experiment import EXPERIMENTS
 
 SMALL = {"subjects": 3, "n_components": 3, "voxel_size": 10, "volumes": 30}
 
@@ -42,6 +44,32 @@ def test_gaussian_scvs_have_the_stated_covariance():
     shares = np.array([0.8, 0.7, 0.6, 0.5])
     expected = np.sqrt(np.outer(shares, shares)) * (0.3 + 0.7 * np.eye(4))
     np.testing.assert_allclose(r, expected, atol=0.02)
+
+
+@pytest.mark.parametrize(("beta", "is_repaired"), [(0.1, False), (0.4, True)])
+def test_the_truth_says_whether_beta_gave_a_valid_covariance(beta, is_repaired, jbss):
+    assert jbss("hybrid", "-o", "d", "-k", 1, "--voxel-size", 10, "--beta", beta).status == 0
+    with h5py.File("d/truth.h5") as truth:
+        record = json.loads(truth.attrs["simulation"])
+    assert (record["beta"], record["covariance_repaired"]) == (beta, is_repaired)
+    assert (record["smallest_eigenvalue"] < 0) == is_repaired
+
+
+def test_beta_sets_the_correlation_between_scvs():
+    def between(beta):
+        datasets, mixing = simulated(
+            model="paper", beta=beta, subjects=20, n_components=4, voxel_size=6, samples=None
+        )
+        sources = np.linalg.solve(mixing, datasets)
+        return np.abs(correlate(sources, sources))[:, ~np.eye(4, dtype=bool)].mean()
+
+    assert between(0) < 0.015
+    assert between(0.4) == pytest.approx(2 * between(0.2), rel=0.1)
+
+
+def test_beta_is_for_the_paper_model():
+    with pytest.raises(jbss_cli.UsageError, match=r"--beta would do nothing.*paper"):
+        hybrid("d", model="gaussian", beta=0.1)
 
 
 @pytest.mark.parametrize("kind", ["nifti", "hdf5"])
@@ -107,6 +135,19 @@ def test_experiment(jbss):
     }
     assert scores["1"] < 0.02 < scores["0.2"]
     assert Path("jbss_experiment/fig8.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_table_3_shows_each_beta(jbss, monkeypatch):
+    plan = EXPERIMENTS["table3"]
+    small = replace(plan.panels[0], quick_fixed={"subjects": 3, "voxel_size": 10})
+    plan = replace(plan, panels=[small], rows=("accm-published", "maxvar"))
+    monkeypatch.setitem(EXPERIMENTS, "table3", plan)
+    outcome = jbss("experiment", "table3", "--quick", "--repeats", 1, "-j", 1)
+    lines = [line.split() for line in outcome.out.splitlines()]
+    assert ["beta", "algorithm"] in [line[:2] for line in lines]
+    assert [line[0] for line in lines if "maxvar" in line] == ["0.1", "0.4"]
+    rows = read_rows(Path("jbss_experiment/table3.tsv"))
+    assert {(row["value"], row["repaired"]) for row in rows} == {("0.1", "0"), ("0.4", "1")}
 
 
 def test_demo(jbss):

@@ -14,7 +14,7 @@ def command(
     output: Output = Path("jbss_experiment"),
     quick: Annotated[bool, Option("--quick", help="Fewer points and repeats.")] = False,
     repeats: Annotated[
-        int | None, Option(help="Cohorts for each point.  [default: 20; fig4 5; table3 3]")
+        int | None, Option(help="Cohorts for each point.  [default: 20; fig4 and table3 5]")
     ] = None,
     **options: Any,
 ) -> None:
@@ -24,7 +24,8 @@ def command(
             name, output, quick=quick, repeats=repeats, progress=progress, **options
         )
     if table := [row for row in rows if row["experiment"] == "table3"]:
+        shown = ("algorithm", "joint_isi", "seconds", "repeats", "repaired")
         display.print_rows(
-            [{key: row[key] for key in ("algorithm", "joint_isi", "seconds")} for row in table]
+            [{"beta": f"{row['value']:g}"} | {key: row[key] for key in shown} for row in table]
         )
     display.say(f"Tables and plots: {output}")

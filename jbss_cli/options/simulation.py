@@ -9,7 +9,7 @@ _FOR_ALL = ("model", "subjects", "n_components", "mask", "samples", "seed")
 _SIZES = ("voxel_size", "volumes", "tr")
 """The files show these, so nobody is misled if they are not used."""
 _FOR_MODEL = {
-    "paper": ("sources", "voxel_size"),
+    "paper": ("sources", "voxel_size", "beta"),
     "gaussian": ("rank", "gamma", "eta"),
     "bold": ("sources", "voxel_size", "volumes", "tr", "noise", "artefacts", "group_effect"),
 }
@@ -35,6 +35,7 @@ class Simulation(Group):
     voxel_size: int = option(3, whole(1, 12), "Of the MNI grid, in mm.")
     samples: int | None = option(None, whole(2), "Voxels to use.  [default: all; gaussian 10,000]")
     seed: int = option(0, whole(0), "Seed of all randomness.")
+    beta: float = option(0.4, number(0, 1), "paper: largest correlation between SCVs' maps.")
     rank: int = option(2, whole(1), "gaussian: effective rank R of each SCV.")
     gamma: float = option(0.0, number(0, 1), "gaussian: correlation between SCVs.")
     eta: float = option(1.0, number(0, 1), "gaussian: signal's share, 1 for no noise.")

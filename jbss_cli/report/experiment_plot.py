@@ -25,20 +25,13 @@ def plot_experiment(path: Path, trials: Sequence[dict[str, Any]], measure: str) 
                 for v in values
             ]
             mean, (low, high) = np.mean(samples, axis=1), np.percentile(samples, [25, 75], axis=1)
-            style = {"color": f"C{index}", "label": name}
-            if len(values) == 1:
-                axes.bar(index, mean, **style)
-                axes.vlines(index, low, high, color="black")
-            else:
-                axes.plot(values, mean, marker=".", linewidth=2.5 if index == 0 else 1.2, **style)
-                axes.fill_between(values, low, high, color=f"C{index}", alpha=0.12, linewidth=0)
+            colour, width = f"C{index}", 2.5 if index == 0 else 1.2
+            axes.plot(values, mean, marker=".", linewidth=width, color=colour, label=name)
+            axes.fill_between(values, low, high, color=colour, alpha=0.12, linewidth=0)
         varied = rows[0]["varied"]
-        if len(values) == 1:
-            axes.set(xticks=[], xlabel=f"{varied} = {values[0]}")
-        else:
-            axes.set(xlabel=varied, xscale="log" if varied in "KN" else "linear")
-            axes.set_xticks(values, [f"{value:g}" for value in values])
-            axes.set_xticks([], minor=True)
+        axes.set(xlabel=varied, xscale="log" if varied in "KN" else "linear")
+        axes.set_xticks(values, [f"{value:g}" for value in values])
+        axes.set_xticks([], minor=True)
         axes.set(title=panel, yscale="log")
     figure.axes[0].set_ylabel(_MEASURES[measure])
     figure.legend(

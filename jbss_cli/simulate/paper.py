@@ -25,8 +25,9 @@ def paper_model(options: Simulation, rng: np.random.Generator) -> Model:
         maps = _extend(canvas, given, len(owner), rng)
     maps = standardise(maps).astype(float)
     whitening = symmetric_power(maps @ maps.T / maps.shape[1], -0.5)
+    correlation, smallest = _latent_correlation(owner, options.beta, rng)
     # Symmetric roots give the paper's covariance and keep each map recognisable.
-    latent = symmetric_power(_latent_correlation(owner, rng), 0.5) @ whitening @ maps
+    latent = symmetric_power(correlation, 0.5) @ whitening @ maps
     latent = latent.astype(np.float32)
 
     def draw(index: int, rng: np.random.Generator) -> Subject:
@@ -38,18 +39,23 @@ def paper_model(options: Simulation, rng: np.random.Generator) -> Model:
         "maps": "synthetic" if given is None else "given",
         "derived_maps": 0 if given is None else max(0, len(owner) - len(given)),
         "scv_ranks": ranks.tolist(),
+        "smallest_eigenvalue": smallest,
+        "covariance_repaired": smallest < _SMALLEST_EIGENVALUE,
     }
     return Model(grid, mask, draw, record)
 
 
-def _latent_correlation(owner: Array, rng: np.random.Generator) -> Array:
-    """The paper's C_H is indefinite as drawn, so its smallest eigenvalues are raised."""
-    between = np.triu(rng.uniform(0, 0.4, (owner[-1] + 1,) * 2), 1)
+def _latent_correlation(owner: Array, beta: float, rng: np.random.Generator) -> tuple[Array, float]:
+    """The paper's C_H, and its smallest eigenvalue as drawn.
+
+    At the paper's β and N it is indefinite, so eigenvalues below a floor are raised.
+    """
+    between = np.triu(rng.uniform(0, beta, (owner[-1] + 1,) * 2), 1)
     between += between.T + 0.5 * np.eye(len(between))
     values, vectors = np.linalg.eigh(between[np.ix_(owner, owner)] + 0.5 * np.eye(len(owner)))
     repaired = (vectors * np.maximum(values, _SMALLEST_EIGENVALUE)) @ vectors.T
     scales = np.sqrt(repaired.diagonal())
-    return repaired / np.outer(scales, scales)
+    return repaired / np.outer(scales, scales), float(values[0])
 
 
 def _extend(canvas: Canvas, maps: Array, count: int, rng: np.random.Generator) -> Array:

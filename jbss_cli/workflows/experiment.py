@@ -1,7 +1,7 @@
 """The experiments of Gabrielson et al.: figures 4 to 8 and Table 3."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,9 @@ ROWS = (
     "minvar",
 )  # fmt: skip
 
-_SYMBOLS = {"subjects": "K", "n_components": "N", "rank": "R", "gamma": "γ", "eta": "η"}
+_SYMBOLS = {
+    "subjects": "K", "n_components": "N", "rank": "R", "gamma": "γ", "eta": "η", "beta": "β",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Panel:
     varied: str
     values: Sequence[float]
     quick_values: Sequence[float]
+    quick_fixed: dict[str, Any] = field(default_factory=dict)
+
+    def quick(self) -> "Panel":
+        return replace(self, fixed=self.fixed | self.quick_fixed, values=self.quick_values)
 
     @property
     def title(self) -> str:
@@ -49,6 +55,7 @@ class Experiment:
     measure: str = "joint_isi"
     repeats: int = 20
     quick_repeats: int = 3
+    rows: Sequence[str] = ROWS
 
 
 def _grid(
@@ -81,9 +88,19 @@ EXPERIMENTS = {
         _grid("eta", (0.1, 0.3, 0.5, 0.7, 0.9, 1), (0.2, 0.6, 1), gamma=(0, 0.4), rank=(2, 10))
     ),
     "table3": Experiment(
-        [Panel({"model": "paper", "n_components": 20}, "subjects", (200,), (30,))],
-        repeats=3,
+        [
+            # The paper's β is 0.4, which at this N gives no valid covariance; the others do.
+            Panel(
+                {"model": "paper", "n_components": 20, "subjects": 200},
+                "beta",
+                (0.04, 0.1, 0.2, 0.4),
+                (0.1, 0.4),
+                quick_fixed={"subjects": 30},
+            )
+        ],
+        repeats=5,
         quick_repeats=2,
+        rows=("accm", "accm-published", "iva-g", "jbss-sos", "ssqcor", "sumcorr", "maxvar"),
     ),
 }
 
@@ -114,7 +131,7 @@ def experiment(
             count = repeats or (plan.quick_repeats if quick else plan.repeats)
             cells = list(_cells(plan, quick, count, seed))
             outcomes = progress.track(
-                key, parallel(delayed(trial)(each) for _, each in cells), len(cells)
+                key, parallel(delayed(trial)(each, plan.rows) for _, each in cells), len(cells)
             )
             trials = [cells[i][0] | row for i, rows in enumerate(outcomes) for row in rows]
             summary = [{"experiment": key} | row for row in _summarise(trials)]
@@ -130,8 +147,8 @@ def experiment(
 def _cells(
     plan: Experiment, quick: bool, repeats: int, seed: int
 ) -> Iterator[tuple[dict[str, Any], Simulation]]:
-    for panel in plan.panels:
-        for value, repeat in product(panel.quick_values if quick else panel.values, range(repeats)):
+    for panel in map(Panel.quick, plan.panels) if quick else plan.panels:
+        for value, repeat in product(panel.values, range(repeats)):
             cell = {
                 "panel": panel.title,
                 "varied": _SYMBOLS[panel.varied],
@@ -145,7 +162,8 @@ def _cells(
 
 def trial(simulation: Simulation, rows: Sequence[str] = ROWS) -> list[dict[str, Any]]:
     """Every algorithm on one simulated cohort."""
-    _, draw = simulate(simulation)
+    model, draw = simulate(simulation)
+    repaired = {key: model.record[key] for key in ["covariance_repaired"] if key in model.record}
     whitened, mixing = [], []
     for subject in map(draw, range(simulation.subjects)):
         components, whitening = whiten(subject.data.astype(float), len(subject.data))
@@ -155,7 +173,7 @@ def trial(simulation: Simulation, rows: Sequence[str] = ROWS) -> list[dict[str, 
     stack, results = Stack(whitened, size, Threads(1), available_memory()), []
     for name in rows:
         demixing, row = Contender.parse(name, Method()).run(stack, size)
-        results.append(row | {"joint_isi": joint_isi(demixing, mixing)})
+        results.append(row | {"joint_isi": joint_isi(demixing, mixing)} | repaired)
     return results
 
 
@@ -169,4 +187,6 @@ def _summarise(trials: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         for measure in ("joint_isi", "seconds"):
             values = [row[measure] for row in rows]
             summary |= {measure: float(np.mean(values)), f"{measure}_sd": float(np.std(values))}
+        if "covariance_repaired" in rows[0]:
+            summary["repaired"] = sum(row["covariance_repaired"] for row in rows)
         yield summary
