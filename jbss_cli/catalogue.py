@@ -18,7 +18,7 @@ class Algorithm:
     tol: float | None = None
     """None if the algorithm does not iterate."""
     covariances: float = 0
-    """Memory needed, in NK×NK matrices; zero if it works from the leading eigenvectors."""
+    """Memory needed, in NK×NK matrices; zero if it selects its own N dimensions."""
     inverts: bool = False
     """Whether it needs the stacked covariance to have full rank."""
     oblique: bool = False
@@ -27,7 +27,11 @@ class Algorithm:
     """Whether it can separate a single dataset."""
     lagged: bool = False
     """Whether it takes --lags, with which it can separate a single dataset too."""
+    cumulants: bool = False
+    """Whether it ties datasets together by fourth-order cumulants, and not by correlation."""
     most_components: int | None = None
+    most_sources: int | None = None
+    """The largest N × K."""
 
 
 def _mcca(name: str, covariances: float, *, iterates: bool, inverts: bool) -> Algorithm:
@@ -42,6 +46,10 @@ def _mcca(name: str, covariances: float, *, iterates: bool, inverts: bool) -> Al
     return replace(entry, init="sumcorr", max_iter=1000, tol=1e-6) if iterates else entry
 
 
+_LI_2011 = (
+    "Li X-L, Adalı T, Anderson M. Joint blind source separation by generalized joint "
+    "diagonalization of cumulant matrices. Signal Processing 91(10):2314–2322, 2011."
+)
 ALGORITHMS = {
     "accm": Algorithm(
         "accm.accm",
@@ -85,13 +93,22 @@ ALGORITHMS = {
     "jbss-sos": Algorithm(
         "jbss_sos.jbss_sos",
         "generalised joint diagonalisation of covariances (JBSS-SOS)",
-        "Li X-L, Adalı T, Anderson M. Joint blind source separation by generalized joint "
-        "diagonalization of cumulant matrices. Signal Processing 91(10):2314–2322, 2011.",
+        _LI_2011,
         init="sumcorr",
         max_iter=2000,
         tol=1e-5,
         covariances=2.2,
         lagged=True,
+    ),
+    "jbss-cum4": Algorithm(
+        "jbss_cum4.jbss_cum4",
+        "generalised joint diagonalisation of fourth-order cross-cumulant matrices (JBSS-CUM4)",
+        _LI_2011,
+        max_iter=2000,
+        tol=1e-5,
+        cumulants=True,
+        most_components=32,
+        most_sources=1000,
     ),
     "jade": Algorithm(
         "jade.jade",

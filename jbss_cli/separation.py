@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from jbss_cli.algorithms.align import align
 from jbss_cli.algorithms.solve import (
+    check_limits,
     check_shape,
     shortfall,
     solve,
@@ -74,6 +75,7 @@ def separate(
         Progress().no_effect(flag(name, getattr(method, name)), cause)
     order = max(map(len, arrays))
     if n_components:
+        check_limits(method, len(arrays), n_components)
         order = subject_order(method, len(arrays), n_components, subject_components)
 
     n_samples = arrays[0].shape[1]

@@ -1,6 +1,7 @@
 """Every algorithm through `separate`, against one covariance product."""
 
 from collections.abc import Iterator
+from math import inf
 
 from harness import Row, arrays, covariance_seconds, timed
 
@@ -11,7 +12,8 @@ from jbss_cli.catalogue import ALGORITHMS
 def measure() -> Iterator[Row]:
     datasets, mixing = arrays(model="paper", subjects=200, n_components=20)
     product = covariance_seconds(datasets)
-    for name in ("accm --no-refine", *ALGORITHMS):
+    able = [name for name, entry in ALGORITHMS.items() if 20 * 200 <= (entry.most_sources or inf)]
+    for name in ("accm --no-refine", *able):
         seconds, found = timed(separate, datasets, name.split()[0], refine=" " not in name)
         score = f"joint-ISI {joint_isi(found.demixing, mixing):.4f}"
         state = "" if found.converged else ", not converged"

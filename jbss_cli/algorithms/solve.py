@@ -33,7 +33,7 @@ def check_shape(
     """Refuse what cannot work, from the sizes that are known so far."""
     if n_datasets == 1 and not (method.entry.alone or (method.entry.lagged and method.lags)):
         raise DataError(
-            f"{method.algo} separates by correlation between datasets, but there is only one. "
+            f"{method.algo} separates by dependence between datasets, but there is only one. "
             "Use --algo jade, or --algo jbss-sos with --lags."
         )
     if n_samples and method.lags >= n_samples - 1:
@@ -44,10 +44,29 @@ def check_shape(
                 f"{name} needs more samples than components × datasets ({n_components} × "
                 f"{n_datasets}), but there are {n_samples}. Use --algo accm, or a lower -n."
             )
+    check_limits(method, n_datasets, n_components)
+
+
+def check_limits(method: Method, n_datasets: int, n_components: int) -> None:
+    """Refuse sizes at which an algorithm would take too long."""
+    for name, entry in method.chain.items():
         if entry.most_components and n_components > entry.most_components:
             raise DataError(
-                f"{name} takes at most {entry.most_components} components. Use --algo accm."
+                f"{name} takes at most {entry.most_components} components, not {n_components}. "
+                "Lower -n, or use --algo accm."
             )
+        if entry.most_sources and n_components * n_datasets > entry.most_sources:
+            most = entry.most_sources // n_datasets
+            raise DataError(
+                f"{name} takes at most {entry.most_sources:,} components × datasets, not "
+                f"{n_components} × {n_datasets}. Use {f'-n {most} or less, ' * bool(most)}fewer "
+                "datasets, or --algo accm."
+            )
+
+
+def selector(method: Method) -> str:
+    """The algorithm that selects each dataset's N dimensions, for one that needs no more than N."""
+    return next((name for name, entry in method.chain.items() if entry.cumulants), "accm")
 
 
 def with_covariance_for(method: Method, stack: Stack, n_components: int) -> Stack:
@@ -90,9 +109,10 @@ def solve(stack: Stack, n_components: int, method: Method, *, neutral: bool = Fa
     def run_on_top(stack: Stack) -> Solution:
         if stack.n_dims == n_components or not method.entry.covariances:
             return run(method.algo, stack, top=True)
-        # Square algorithms work inside the subspace that ACCM selects.
-        basis = run("accm", stack).demixing
-        known["accm"] = Solution(np.tile(np.eye(n_components), (stack.n_datasets, 1, 1)))
+        # Square algorithms work inside the subspace that another selects.
+        first = selector(method)
+        basis = run(first, stack).demixing
+        known[first] = Solution(np.tile(np.eye(n_components), (stack.n_datasets, 1, 1)))
         solution = run(method.algo, stack.within(basis), top=True)
         return replace(solution, demixing=solution.demixing @ basis)
 
@@ -110,7 +130,8 @@ def solve(stack: Stack, n_components: int, method: Method, *, neutral: bool = Fa
 def shortfall(method: Method, solution: Solution) -> str:
     """What to tell the user when a solution has not converged."""
     tol = method.entry.tol if method.tol is None else method.tol
-    advice = "Raise --max-iter" if solution.stop_reason == "max_iter" else "Try another --init"
+    other = "Try another --init" if method.entry.init else "Try another --seed"
+    advice = "Raise --max-iter" if solution.stop_reason == "max_iter" else other
     return (
         f"{method.algo} did not converge: after {solution.iterations} iterations (stopped by "
         f"{solution.stop_reason}) its residual is {solution.residual:.2g}, above the tolerance "

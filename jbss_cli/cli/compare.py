@@ -16,7 +16,8 @@ def command(
         Option(
             "--algos",
             "--algo",
-            help="Algorithms, accm-published, accm-two-stage, or name+start.  [default: all]",
+            help="Algorithms, accm-published, accm-two-stage, or name+start.  "
+            "[default: all but jbss-cum4]",
         ),
     ] = None,
     output: Output = Path("jbss_compare"),

@@ -8,6 +8,8 @@ from pathlib import Path
 import psutil
 
 from jbss_cli.algorithms.accm import n_eigenvectors
+from jbss_cli.algorithms.cross_cumulants import SAMPLES_AT_ONCE
+from jbss_cli.algorithms.jbss_cum4 import n_eigenmatrices
 from jbss_cli.errors import JbssError, refuse
 from jbss_cli.io.scan import Scan
 from jbss_cli.memory import INTERPRETER_BYTES, format_size
@@ -16,6 +18,7 @@ from jbss_cli.plan.plan import Subject
 
 _FLOAT = 4
 _BLOCKS_BYTES = 100_000_000
+_BLOCK_SAMPLES = 2048
 _PLANNED_SHARE = 0.85
 """The rest is for what the allocator and the libraries keep."""
 
@@ -34,6 +37,23 @@ def reading_bytes(scans: Sequence[Scan], n_features: int, order: int) -> int:
 
 
 def solving_bytes(method: Method, n_datasets: int, n_components: int, order: int) -> int:
+    need = _second_order_bytes(method, n_datasets, n_components, order)
+    if any(entry.cumulants for entry in method.chain.values()):
+        return max(need, _cumulant_bytes(n_datasets, n_components, order))
+    return need
+
+
+def _cumulant_bytes(n_datasets: int, n_components: int, order: int) -> int:
+    """The largest of jbss-cum4's three stages, beside the covariance and a block of data."""
+    covariance, forms = (n_datasets * order) ** 2, n_datasets * n_eigenmatrices(n_components)
+    eigenmatrices = forms * (10 * order**2 + 2 * SAMPLES_AT_ONCE) + 2 * order**2 * SAMPLES_AT_ONCE
+    matching = 4 * covariance
+    matrices = (2 * n_components + 3) * (n_datasets * n_components) ** 2
+    blocks = 3 * n_datasets * order * _BLOCK_SAMPLES
+    return (covariance + blocks + max(eigenmatrices, matching, matrices)) * _FLOAT
+
+
+def _second_order_bytes(method: Method, n_datasets: int, n_components: int, order: int) -> int:
     scvs = n_components * n_datasets**2 * _FLOAT
     eigenvectors = 8 * n_datasets * order * n_eigenvectors(n_components) * _FLOAT
     copies = max(entry.covariances for entry in method.chain.values())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from jbss_cli.algorithms.solve import check_shape, subject_order
+from jbss_cli.algorithms.solve import check_limits, check_shape, subject_order
 from jbss_cli.errors import attempt, successes
 from jbss_cli.io.atomic import temporary_folder
 from jbss_cli.linalg import Array
@@ -97,6 +97,8 @@ def open_reader(
         for subject, runs in zip(subjects, inputs.runs)
     ]
     check_ranks(subjects, ranks, fixed or 1)
+    if plan.method and plan.reduction.n_components != "auto":
+        check_limits(plan.method, len(subjects), min(usual, *ranks))
     orders = [min(order_for_any(plan, guess), rank) for rank in ranks]
     solving = check_solving(plan, runtime, min(guess, *ranks), max(orders))
     scans = [[each.scan for each in runs] for runs in inputs.runs]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from jbss_cli.algorithms.accm import JADE_SWEEPS
+from jbss_cli.algorithms.solve import selector
 from jbss_cli.catalogue import ALGORITHMS, LAGGED_ALONE, NILEARN
 from jbss_cli.errors import some
 from jbss_cli.options import Method, flag
@@ -171,7 +172,9 @@ def _method(record: Record, method: Method, cite: Citations) -> Iterator[str]:
     if method.algo == "accm":
         how += _accm(record, cite) if method.refine else ", as published and without refinement"
     elif entry.covariances and record.subject_components > record.n_components:
-        how += f", within subspaces selected by refined ACCM {cite(ALGORITHMS['accm'].citation)}"
+        first = selector(method)
+        name = "refined ACCM" if first == "accm" else first.upper()
+        how += f", within subspaces selected by {name} {cite(ALGORITHMS[first].citation)}"
     if method.init == "random":
         how += ", from a random start"
     elif method.init:

@@ -29,6 +29,8 @@ from jbss_cli.runtime import start_runtime
 from jbss_cli.workflows.known import Known
 
 ROWS = ("accm", "accm-published", "accm-two-stage", *list(ALGORITHMS)[1:])
+# Cross-cumulants cost N covariances and more, so they must be asked for.
+_USUAL_ROWS = [name for name in ROWS if not (name in ALGORITHMS and ALGORITHMS[name].cumulants)]
 COLUMNS = (
     "algorithm",
     "joint_isi",
@@ -95,7 +97,7 @@ def compare(
     known, request = Known.read(options.guides), Request.of(files)
     options = known.imply_order(options)
     shared = Method("jbss-sos", max_iter=max_iter, tol=tol, lags=lags, seed=seed)
-    contenders = [Contender.parse(name, shared) for name in listed(algos) or ROWS]
+    contenders = [Contender.parse(name, shared) for name in listed(algos) or _USUAL_ROWS]
     _check_used(contenders, shared, options, progress)
     with output_folder(Path(output), "comparison", options.output.overwrite) as folder:
         plan, inputs = make_plan(request, options, None)
