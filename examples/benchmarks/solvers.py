@@ -12,7 +12,7 @@ from jbss_cli.catalogue import ALGORITHMS
 def measure() -> Iterator[Row]:
     datasets, mixing = arrays(model="paper", subjects=200, n_components=20)
     product = covariance_seconds(datasets)
-    able = [name for name, entry in ALGORITHMS.items() if 20 * 200 <= (entry.most_sources or inf)]
+    able = [name for name, entry in ALGORITHMS.items() if (entry.most_sources or inf) >= 20 * 200]
     for name in ("accm --no-refine", *able):
         seconds, found = timed(separate, datasets, name.split()[0], refine=" " not in name)
         score = f"joint-ISI {joint_isi(found.demixing, mixing):.4f}"

@@ -89,7 +89,7 @@ EXPERIMENTS = {
     ),
     "table3": Experiment(
         [
-            # The paper's β is 0.4, which at this N gives no valid covariance; the others do.
+            # The paper's β is 0.4, but at this N the covariance is valid only up to about 0.2.
             Panel(
                 {"model": "paper", "n_components": 20, "subjects": 200},
                 "beta",
