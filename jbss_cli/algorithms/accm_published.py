@@ -33,19 +33,21 @@ def candidates(values: Array, blocks: Array) -> Array:
 
     The paper does not say how many. At the edges of a bulk of noise, eigenvectors lie on a few
     datasets each: G is then small whatever their SCV, and step 4 learns nothing about the other
-    datasets. So each end reaches inwards until N such come in a row, and leaves those out.
+    datasets. So each end reaches inwards to its second such vector, since one may be a stray.
     """
     n_datasets, size, _ = blocks.shape
-    # For a unit vector that is even over m datasets, the squared sum of its lengths is m.
-    spread = np.square(_lengths(blocks).sum(axis=0)) >= _SPREAD * n_datasets
-    edges = np.flatnonzero(np.convolve(spread, np.ones(size), "valid") == 0)
-    if len(edges):
-        spread[edges[0] : edges[-1]] = False
-    # The leading ones are never noise, even if only some datasets share them.
-    spread[:size] = True
     # Theorem 1 ignores repeated eigenvalues, whose eigenvectors are arbitrary.
     gaps = -np.diff(values, prepend=np.inf, append=-np.inf)
-    kept = spread & (np.minimum(gaps[:-1], gaps[1:]) > _TIED * values[0])
+    distinct = np.minimum(gaps[:-1], gaps[1:]) > _TIED * values[0]
+    if distinct.sum() >= size and _is_exact(blocks.compress(distinct, axis=2)):
+        return np.flatnonzero(distinct)
+    # For a unit vector that is even over m datasets, the squared sum of its lengths is m.
+    spread = np.square(_lengths(blocks).sum(axis=0)) >= _SPREAD * n_datasets
+    # The leading ones are never noise, even if only some datasets share them.
+    spread[:size] = True
+    if len(local := np.flatnonzero(~spread)) > 3:
+        spread[local[1] : local[-2]] = False
+    kept = spread & distinct
     return np.flatnonzero(kept if kept.sum() >= size else spread)
 
 
@@ -86,6 +88,13 @@ def independent_eigenvectors(
         chosen.append(given[step] if step < len(given) else overlap.argmin(axis=1))
         totals += overlap[searches, chosen[-1]]
     return np.array(chosen)[:, totals.argmin()]
+
+
+def _is_exact(blocks: Array) -> bool:
+    """Whether G reaches the identity. Then there is no noise, and any eigenvector may be needed."""
+    size = blocks.shape[1]
+    chosen = blocks[:, :, independent_eigenvectors(blocks, size, np.zeros(1, int))]
+    return np.allclose(_similarity(chosen, chosen), np.eye(size), rtol=0, atol=1e-6)
 
 
 def _similarity(some: Array, others: Array) -> Array:

@@ -20,11 +20,11 @@ def test_the_noise_bulk_does_not_spoil_the_paper_model():
 
 
 def test_candidates_come_from_both_ends_and_stop_at_the_bulk():
-    # On all 8 datasets or on 2. One stray does not end the walk; N = 2 in a row do.
-    spread = np.array([1, 1, 0, 1, 0, 0, 1, 1, 0, 0, 1, 1], bool)
+    # On all 8 datasets or on 2. One stray does not end the walk; the second does.
+    spread = np.array([1, 1, 0, 1, 0, 1, 1, 0, 1, 0, 1, 1], bool)
     blocks = np.zeros((8, 2, len(spread)))
     blocks[:, 0, spread], blocks[:2, 0, ~spread] = 8**-0.5, 2**-0.5
-    assert candidates(np.linspace(2, 0.1, 12), blocks).tolist() == [0, 1, 3, 10, 11]
+    assert candidates(np.linspace(2, 0.1, 12), blocks).tolist() == [0, 1, 3, 8, 10, 11]
 
 
 def test_searches_start_from_the_smallest_similarities():
@@ -54,5 +54,16 @@ def test_theorem_1_for_few_and_many_datasets(count, size):
     # At a low rank, most of an SCV's eigenvalues are one repeated value.
     shares = np.linspace(0.8, 0.4, size)
     covariances = [random_correlation(count, rng, 2, share) for share in shares]
+    datasets, mixing = exact(covariances, rng)
+    assert joint_isi(separate(datasets, refine=False).demixing, mixing) < 1e-8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_theorem_1_where_an_scv_lies_wholly_in_what_looks_like_a_bulk(seed):
+    rng = np.random.default_rng(seed)
+    # Datasets that are related only in pairs give eigenvectors that lie on two each.
+    paired = np.eye(12) + np.kron(np.diag(np.linspace(0.3, 0.6, 6)), [[0, 1], [1, 0]])
+    strong, faint, weak = (random_correlation(12, rng, 12, share) for share in (0.9, 0.5, 0.05))
+    covariances = [strong, 0.95 * paired + 0.05 * faint, weak]
     datasets, mixing = exact(covariances, rng)
     assert joint_isi(separate(datasets, refine=False).demixing, mixing) < 1e-8
