@@ -18,9 +18,13 @@ _MOST_SAMPLES = 8000
 _PANEL = 48
 """Datasets that stand for the group, so that the cost is linear in their number."""
 _PASSES = 4
-_NEAR, _FAR = (0.1, 1), (0.4, 0.85)
-"""The parts of a half that are scored, and tested. Smoothing ties the halves together at the cut,
-and for circular data at the ends; a test of many datasets would detect the least of that."""
+_IN_SPACE = ((0.25, 1), (0.25, 1), (0.45, 1))
+_IN_TIME = ((0, 1), (0.1, 1), (0.4, 0.85))
+"""The parts of a half, from the cut outwards, that are fitted, scored and tested.
+
+Smoothing ties the halves together near the cut, and a filter may tie the two ends of a scan. The
+test stays furthest from these, since with many datasets it would detect the least tie.
+"""
 _FEWEST_TERMS = 32
 _FOR_THE_COHORT, _FOR_ONE = 2.33, 1.645
 """One-sided critical values, for 1% and 5%."""
@@ -103,8 +107,10 @@ def held_out(
     low, high = max(cuts, key=lambda cut: _balance(maps, cut))
     pieces = max(1, min(-(-_FEWEST_TERMS // len(maps)), len(high) // 5))
     halves = [_Half(each, in_time, pieces) for each in (low[::-1], high)]
+    fitted, near, far = _IN_TIME if in_time else _IN_SPACE
     folds = [
-        _Fold(one, other.part(_NEAR), other.part(_FAR)) for one, other in (halves, halves[::-1])
+        _Fold(one.part(fitted), other.part(near), other.part(far))
+        for one, other in (halves, halves[::-1])
     ]
 
     def read(index: int) -> list[tuple[Array, Array]]:

@@ -74,10 +74,10 @@ class Measures:
     def overall_fit(self) -> Array:
         """Each subject's mean fit, over the components in which motion does not raise it.
 
-        Movers share their artefacts, and would otherwise seem the most typical.
+        Movers share their artefacts' maps, and would otherwise seem the most typical.
         """
         motion = motion_of(self.result)
-        if motion is None or len(motion) < _FEWEST_TO_CORRELATE:
+        if motion is None or self.result.temporal or len(motion) < _FEWEST_TO_CORRELATE:
             return self.fit.mean(axis=1)
         with_motion = correlate(self.fit.T, motion[None])[:, 0]
         return self.fit[:, with_motion <= max(_REWARDS_MOTION, with_motion.min())].mean(axis=1)

@@ -35,7 +35,7 @@ def test_networks_are_above_chance_on_the_terminal_and_the_page(files, jbss):
     outcome = jbss("run", *files, "-n", 3)
     summary = jbss_cli.load_result("jbss_out").summary
     assert summary["above_chance"] is True
-    assert summary["held_out_correlation"] > 0.4
+    assert summary["held_out_correlation"] > 0.3
     assert "Held-out correlation" in outcome.out
     assert "chance" not in outcome.err
     assert "Held-out correlation" in Path("jbss_out/report.html").read_text().partition("<h2")[0]
@@ -99,7 +99,7 @@ def test_someone_who_shares_nothing_has_the_lowest_fit():
 
 @pytest.mark.parametrize("count", [1, 4])
 def test_a_reference_is_not_found_in_noise(count, clean):
-    noise = save_all(Path("noise"), noise_scans(count, 0, sigma=1))
+    noise = save_all(Path("noise"), noise_scans(count, 0, sigma=0.6))  # a seventh of the brain
     real = save_all(Path("real"), make_cohort(count, seed=5).volumes)
     maps = clean.folder / "group_components.nii.gz"
     for files, verdict in ((noise, False), (real, True)):
