@@ -107,9 +107,9 @@ def held_out(
     low, high = max(cuts, key=lambda cut: _balance(maps, cut))
     pieces = max(1, min(-(-_FEWEST_TERMS // len(maps)), len(high) // 5))
     halves = [_Half(each, in_time, pieces) for each in (low[::-1], high)]
-    fitted, near, far = _IN_TIME if in_time else _IN_SPACE
+    fitted, scored, tested = _IN_TIME if in_time else _IN_SPACE
     folds = [
-        _Fold(one.part(fitted), other.part(near), other.part(far))
+        _Fold(one.part(fitted), other.part(scored), other.part(tested))
         for one, other in (halves, halves[::-1])
     ]
 
