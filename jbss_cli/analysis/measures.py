@@ -53,16 +53,16 @@ class Measures:
         many, and holding out a hemisphere would slight the networks that have one side.
         """
         held_out = self.result.temporal and self.result.record.above_chance is not None
-        return self.held_out_fit if held_out else self._fitted
+        return self.held_out_fit if held_out else self.fitted
 
     @cached_property
     def held_out_fit(self) -> Array:
         if self.result.record.above_chance is None:
-            return np.full(self._fitted.shape, np.nan)
+            return np.full(self.fitted.shape, np.nan)
         return self.result.array("held_out_fit").astype(float)
 
     @cached_property
-    def _fitted(self) -> Array:
+    def fitted(self) -> Array:
         with_others = self.scv_correlations.sum(axis=2, dtype=float) - 1
         n_others = with_others.shape[1] - 1
         if not n_others:

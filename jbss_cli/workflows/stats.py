@@ -134,7 +134,7 @@ def _test_tables(
 ) -> dict[str, TableFindings]:
     named, measures = result.component_names, Measures(result)
     # Noise adds to a map's whole amplitude, but not to its slope on the other subjects' mean map.
-    shared = units.amplitudes * measures.fit
+    shared = units.amplitudes * measures.fitted
     keys = [{"component": named[index]} for index in chosen]
     tables = {"amplitudes": findings.test_table(engine, shared[:, chosen], keys)}
     first, second = (np.array(chosen)[side] for side in np.triu_indices(len(chosen), 1))
