@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from jbss_cli.workflows.bids import run_bids as run_bids
     from jbss_cli.workflows.compare import compare as compare
     from jbss_cli.workflows.experiment import experiment as experiment
+    from jbss_cli.workflows.figure import figure as figure
     from jbss_cli.workflows.inspect import inspect as inspect
     from jbss_cli.workflows.rebuild import rebuild_report as rebuild_report
     from jbss_cli.workflows.rebuild import score_result as score_result
@@ -43,6 +44,7 @@ _LAZY = {
     "run_bids": "workflows.bids",
     "compare": "workflows.compare",
     "experiment": "workflows.experiment",
+    "figure": "workflows.figure",
     "inspect": "workflows.inspect",
     "rebuild_report": "workflows.rebuild",
     "score_result": "workflows.rebuild",

@@ -101,9 +101,14 @@ def _while_gaining(
         if further is best:
             return best
         gained = judge.information(further.demixing)
-        if gained < score * (1 - _WORTHWHILE if further.converged else 1 + _WORTHWHILE):
-            return replace(best, stop_reason="fixed steps")
+        if gained < score * (1 + _WORTHWHILE):
+            break
         best, score = further, gained
+    if best.iterations > 2:  # correlations have had much to say, and may be right to the end
+        further = _continued(factor, further, stopping)
+        if further.converged and judge.information(further.demixing) >= score * (1 - _WORTHWHILE):
+            return further
+    return replace(best, stop_reason="fixed steps")
 
 
 def _can_polish(problem: Problem) -> bool:

@@ -16,8 +16,6 @@ _OUTLYING_DEVIATIONS = 3.5
 _FEWEST_TO_CORRELATE = 5
 _REWARDS_MOTION = 0.3
 _CONFUSABLE = 0.9
-_ALIKE = 0.05
-"""Smooth maps have far fewer independent samples than voxels, so this much is still noise."""
 
 
 def power_spectrum(courses: Array, tr: float) -> tuple[Array, Array]:
@@ -99,6 +97,10 @@ class Measures:
         return np.array(matrices)
 
     @cached_property
+    def mean_connectivity(self) -> Array | None:
+        return None if self.connectivity is None else self.connectivity.mean(axis=0)
+
+    @cached_property
     def _spectra(self) -> list[tuple[Array, Array]]:
         trs = self.trs or [1.0] * len(self.time_courses)
         spectra = [power_spectrum(courses, tr) for courses, tr in zip(self.time_courses, trs)]
@@ -138,21 +140,6 @@ class Measures:
         spread = max(1.4826 * np.median(np.abs(fit - np.median(fit))), 0.02)
         low = fit < np.median(fit) - _OUTLYING_DEVIATIONS * spread
         return [int(index) for index in np.argsort(fit) if low[index]]
-
-    def alike_groups(self) -> list[list[int]]:
-        """Components whose SCV correlations hardly differ.
-
-        Second-order statistics cannot tell such components from their blends.
-        """
-        size, n_datasets, _ = self.scv_correlations.shape
-        if n_datasets < 2:
-            return []
-        flat = self.scv_correlations.reshape(size, -1)
-        gram = (flat @ flat.T).astype(float)
-        squares = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
-        distance = np.sqrt(np.maximum(squares, 0) / (n_datasets * (n_datasets - 1)))
-        sampling_error = np.sqrt(2 / self.result.record.n_samples)
-        return _groups(distance < max(_ALIKE, 2 * sampling_error))
 
     def entangled_groups(self) -> list[list[int]]:
         """Components whose time courses nearly coincide in the typical subject."""

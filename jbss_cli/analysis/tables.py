@@ -1,10 +1,13 @@
 """The TSV tables of a result folder."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from jbss_cli.analysis.measures import Measures
+from jbss_cli.analysis.naming.labels import cells_of
+from jbss_cli.analysis.naming.verdict import Suggestion
 from jbss_cli.analysis.quality import COLUMNS, quality_rows
-from jbss_cli.analysis.templates import Templates
 from jbss_cli.io.tsv import format_cell, write_table
 from jbss_cli.results import names
 from jbss_cli.results.component_table import ComponentTable
@@ -13,26 +16,29 @@ from jbss_cli.results.folder import added_to
 _EARLIER_NAME = "previous_name"
 
 
-def write_component_table(measures: Measures, templates: Templates | None) -> None:
+def write_component_table(
+    measures: Measures, suggestions: Sequence[Suggestion], *, by_templates: bool
+) -> None:
     """A table that is there already keeps its order, and all that the user has put in it."""
     result = measures.result
     table = ComponentTable.read_or_start(result.folder / names.COMPONENT_TABLE)
-    for column, values in measures.components.items():
-        for component, value in zip(result.component_names, values):
-            table.put(component, column, format_cell(value))
     before = table.by_component()
-    for component, match in zip(
-        result.component_names, templates.match(result) if templates else ()
-    ):
-        cells, old = (
-            {key: format_cell(value) for key, value in match.items()},
-            before.get(component, {}),
-        )
-        if "name" in old and match["name"] is None and "template" not in old:
-            cells["name"] = old["name"]
-        elif old.get("name", cells["name"]) != cells["name"]:
-            earlier = [*old.get(_EARLIER_NAME, "").split("; "), old["name"]]
-            cells[_EARLIER_NAME] = "; ".join(dict.fromkeys(filter(None, earlier)))
+    for index, (component, own) in enumerate(zip(result.component_names, suggestions)):
+        values = {key: each[index] for key, each in measures.components.items()} | cells_of(own)
+        old = before.get(component, {})
+        if by_templates or "template" in old:
+            values |= {"template": own.template, "template_r": own.template and own.match}
+        cells = {key: format_cell(value) for key, value in values.items()}
+        if old.get("name") not in (
+            None,
+            cells["name"],
+            result.record.suggested_names.get(component),
+        ):
+            if own.name is None and "template" not in old:
+                cells["name"] = old["name"]
+            else:
+                earlier = [*old.get(_EARLIER_NAME, "").split("; "), old["name"]]
+                cells[_EARLIER_NAME] = "; ".join(dict.fromkeys(filter(None, earlier)))
         for column, cell in cells.items():
             table.put(component, column, cell)
     with added_to(result, names.COMPONENT_TABLE) as path:

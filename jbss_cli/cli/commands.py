@@ -8,8 +8,8 @@ import typer
 from jbss_cli.version import __version__
 
 _COMMANDS = (
-    "run", "bids", "apply", "inspect", "report", "stability", "stats", "export", "score", "demo",
-    "hybrid", "compare", "experiment", "mask", "reduce",
+    "run", "bids", "apply", "inspect", "report", "figure", "stability", "stats", "export", "score",
+    "demo", "hybrid", "compare", "experiment", "mask", "reduce",
 )  # fmt: skip
 
 app = typer.Typer(

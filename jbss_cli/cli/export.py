@@ -19,6 +19,4 @@ def command(
     **options: Any,
 ) -> None:
     """Write a result for FSLeyes and randomise, or for MATLAB."""
-    display.say(
-        f"Exported: {jbss_cli.export(jbss_cli.load_result(result), layout, output, **options)}"
-    )
+    display.say(f"Exported: {jbss_cli.export(result, layout, output, **options)}")

@@ -1,11 +1,19 @@
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 import jbss_cli
 from jbss_cli.cli import display
 from jbss_cli.cli.shared import SavedResult, takes
 
 
-@takes("templates", "template_labels")
-def command(result: SavedResult, **options: Any) -> None:
-    """Write a result's report.html, naming components if templates are given."""
-    display.say(f"Report: {jbss_cli.rebuild_report(jbss_cli.load_result(result), **options)}")
+@takes("templates", "template_labels", "mesh")
+def command(
+    result: SavedResult,
+    subjects: Annotated[
+        list[str] | None, Option(help="Whom the viewer must have, if it has no room for all.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Write a result's report.html, with the names in labels.tsv or from new templates."""
+    display.say(f"Report: {jbss_cli.rebuild_report(result, subjects=subjects, **options)}")

@@ -21,7 +21,17 @@ from jbss_cli.io.meshes import Mesh, edges_for, places_on_mesh
 from jbss_cli.io.raw import RawRows
 from jbss_cli.io.scan import Scan, plausible_tr
 from jbss_cli.io.sides import side_of
-from jbss_cli.io.spaces import Columns, Space, component_names, face_edges, unmask
+from jbss_cli.io.spaces import (
+    MNI_CODE,
+    Columns,
+    Cortex,
+    Grid,
+    Space,
+    Subcortex,
+    component_names,
+    face_edges,
+    unmask,
+)
 from jbss_cli.linalg import Array
 
 _EXTENSION_CODE = 32
@@ -98,9 +108,22 @@ class Grayordinates(Space):
             for model in ElementTree.fromstring(self.xml).iter("BrainModel")
         ]
 
-    @property
-    def mesh_sizes(self) -> set[int]:
-        return {int(model.get(_VERTICES, 0)) for model, _, _ in self._models} - {0}
+    def cortices(self) -> list[Cortex]:
+        return [
+            Cortex(side_of(model.attrib["BrainStructure"]), size, first + np.arange(len(own)), own)
+            for model, first, own in self._models
+            if (size := int(model.get(_VERTICES, 0)))
+        ]
+
+    def subcortex(self) -> Subcortex | None:
+        if not (models := [each for each in self._models if not each[0].get(_VERTICES)]):
+            return None
+        features = np.concatenate([first + np.arange(len(own) // 3) for _, first, own in models])
+        voxels = np.concatenate([own for _, _, own in models]).reshape(-1, 3)
+        grid = Grid(tuple(voxels.max(axis=0) + 8), self._affine, MNI_CODE)
+        return Subcortex(
+            grid, features, np.ravel_multi_index(tuple(voxels.T), grid.shape, order="F")
+        )
 
     def edges(self, meshes: Sequence[Mesh]) -> Array:
         """No cluster crosses from one structure to another."""
@@ -120,18 +143,16 @@ class Grayordinates(Space):
 
     def across(self, mask: Array) -> Array:
         """The left cortex, the voxels from left to right, and the right cortex."""
-        surfaces = [each for each in self._models if each[0].get(_VERTICES)]
-        places = np.full(self.size, np.nan)
-        for model, first, indices in self._models:
-            if size := int(model.get(_VERTICES, 0)):
-                side = 1 if side_of(model.attrib["BrainStructure"]) == "right" else -1
-                alone = len(surfaces) == 1
-                own = (places_on_mesh(size) if alone else np.full(size, side * _BEYOND_MM))[indices]
-            elif len(surfaces) == 1:
-                continue
-            else:
-                own = nib.affines.apply_affine(self._affine, indices.reshape(-1, 3))[:, 0]
-            places[first : first + len(own)] = own
+        places, cortices = np.full(self.size, np.nan), self.cortices()
+        if len(cortices) == 1:
+            places[cortices[0].features] = places_on_mesh(cortices[0].n_vertices)[
+                cortices[0].vertices
+            ]
+            return places[None, mask]
+        for cortex in cortices:
+            places[cortex.features] = _BEYOND_MM if cortex.side == "right" else -_BEYOND_MM
+        if voxels := self.subcortex():
+            places[voxels.features] = voxels.grid.millimetres_of(voxels.voxels)[0]
         return places[None, mask]
 
     def locate(self, feature: int) -> dict[str, Any]:
@@ -183,7 +204,7 @@ def cifti_scan(path: Path) -> Scan | None:
     root = ElementTree.fromstring(xml)
     axes = {axis.get("AppliesToMatrixDimension"): axis for axis in root.iter("MatrixIndicesMap")}
     is_series = axes.keys() == {"0", "1"} and axes["0"].attrib[_KIND].endswith(
-        ("SERIES", "SCALARS")
+        ("SERIES", "SCALARS", "LABELS")
     )
     if not is_series or not root.get("Version", "").startswith("2"):
         raise DataError(

@@ -35,6 +35,18 @@ def read_maps(path: PathLike, space: Space) -> Array:
     return _onto(open_maps(path, space), space)
 
 
+def read_label_image(path: PathLike, space: Space) -> Array:
+    """One image at the nearest voxel, since whole numbers that name regions have no mean."""
+    scan = open_maps(path, space)
+    if not (space.grid and (grid := scan.space.grid)):
+        return _onto(scan, space)[0]
+    voxels = np.round(space.grid.coordinates_in(grid, np.arange(space.size))).astype(int)
+    inside = ((voxels >= 0) & (voxels < np.array(grid.shape)[:, None])).all(axis=0)
+    return (
+        inside * _onto(scan, grid)[0][np.ravel_multi_index(tuple(voxels), grid.shape, "clip", "F")]
+    )
+
+
 def read_mask(path: PathLike, space: Space) -> Array:
     """Non-zero values are inside; a probability map is cut at one half."""
     scan = open_maps(path)

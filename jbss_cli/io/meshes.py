@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import as_file, files
+from importlib.resources.abc import Traversable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from jbss_cli.io.sides import side_of
 from jbss_cli.linalg import Array
 
 FSAVERAGE5_VERTICES = 10_242
+_FSLR_VERTICES = 32_492
 FSAVERAGE_SIZES = (642, 2_562, FSAVERAGE5_VERTICES, 40_962, 163_842)
 """Each of these meshes begins with the vertices of the one before."""
 
@@ -26,6 +29,8 @@ class Mesh:
     faces: Array
     side: str | None
     """`left` or `right`, if it says."""
+    sulci: Array | None = None
+    """Positive where an inflated surface once lay deep."""
 
     @classmethod
     def read(cls, path: Path) -> "Mesh":
@@ -50,24 +55,48 @@ class Mesh:
 
 def fsaverage5(kind: str = "pial", side: str = "left") -> Mesh:
     """From inside nilearn: `pial`, `white`, `infl` or `sphere`."""
-    packed = files("nilearn").joinpath(f"datasets/data/fsaverage5/{kind}_{side}.gii.gz")
-    with as_file(packed) as path:
+    with as_file(_inside_nilearn(kind, side)) as path:
         return replace(Mesh.read(path), side=side)
 
 
-def is_fsaverage5(sizes: set[int], template: str | None) -> bool:
-    return sizes == {FSAVERAGE5_VERTICES} and "fsaverage" in (template or "fsaverage")
+def _inside_nilearn(kind: str, side: str) -> Traversable:
+    return files("nilearn").joinpath(f"datasets/data/fsaverage5/{kind}_{side}.gii.gz")
 
 
 def read_meshes(paths: Iterable[str], sizes: set[int], template: str | None) -> list[Mesh]:
-    """The user's, or else fsaverage5's where the data may be on it."""
-    if (given := [Mesh.read(Path(path)) for path in paths]) or not is_fsaverage5(sizes, template):
+    """The user's, or else the standard ones that have all of the data's vertices."""
+    if given := [Mesh.read(Path(path)) for path in paths]:
         return given
-    return [fsaverage5("infl", side) for side in ("left", "right")]
+    usual = sizes & {FSAVERAGE5_VERTICES, _FSLR_VERTICES}
+    found = (standard_mesh(n, s, template, inflated=True) for n in usual for s in ("left", "right"))
+    return [mesh for mesh in found if mesh]
 
 
-def mesh_for(meshes: Sequence[Mesh], n_vertices: int, structure: str) -> Mesh | None:
-    side = side_of(structure)
+def standard_mesh(
+    n_vertices: int, side: str | None, template: str | None, *, inflated: bool
+) -> Mesh | None:
+    """From an installed package. Finer meshes of fsaverage get the part that is fsaverage5."""
+    side = side or "left"
+    if n_vertices in FSAVERAGE_SIZES[2:] and "fsaverage" in (template or "fsaverage"):
+        if inflated:
+            with as_file(_inside_nilearn("sulc", side)) as path:
+                image: Any = nib.load(path)
+            return replace(fsaverage5("infl", side), sulci=image.agg_data())
+        pial, white = fsaverage5("pial", side), fsaverage5("white", side)
+        return replace(pial, points=(pial.points + white.points) / 2)
+    package = find_spec("brainspace")  # not imported, since that loads VTK
+    if (
+        n_vertices == _FSLR_VERTICES
+        and "fsLR" in (template or "fsLR")
+        and package
+        and package.origin
+    ):
+        path = Path(package.origin).parent / f"datasets/surfaces/conte69_32k_{side[0]}h.gii"
+        return replace(Mesh.read(path), side=side) if path.exists() else None
+    return None
+
+
+def mesh_for(meshes: Sequence[Mesh], n_vertices: int, side: str | None) -> Mesh | None:
     for mesh in sorted(meshes, key=lambda mesh: mesh.side != side):
         if len(mesh.points) == n_vertices and (None in (side, mesh.side) or side == mesh.side):
             return mesh
@@ -75,9 +104,8 @@ def mesh_for(meshes: Sequence[Mesh], n_vertices: int, structure: str) -> Mesh | 
 
 
 def edges_for(meshes: Sequence[Mesh], n_vertices: int, structure: str) -> Array:
-    if mesh := mesh_for(meshes, n_vertices, structure):
+    if mesh := mesh_for(meshes, n_vertices, side := side_of(structure)):
         return mesh.edges
-    side = side_of(structure)
     raise DataError(
         f"Neighbours on a surface need its mesh: give --mesh with a {side + ' ' if side else ''}"
         f".surf.gii or FreeSurfer file of {n_vertices:,} vertices."

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import nibabel as nib
 import numpy as np
@@ -22,6 +22,23 @@ from jbss_cli.linalg import Array
 
 MNI_CODE = 4
 _SAME_WITHIN_VOXELS = 0.02
+
+
+class Cortex(NamedTuple):
+    """The features that lie on one mesh."""
+
+    side: str | None
+    n_vertices: int
+    features: Array
+    vertices: Array
+
+
+class Subcortex(NamedTuple):
+    """The features that lie in a volume, beside those on meshes."""
+
+    grid: "Grid"
+    features: Array
+    voxels: Array
 
 
 class Space(ABC):
@@ -90,10 +107,16 @@ class Space(ABC):
         """Columns for a table that say where a feature is."""
         return {"peak_index": feature}
 
+    def cortices(self) -> list[Cortex]:
+        return []
+
+    def subcortex(self) -> Subcortex | None:
+        return None
+
     @property
     def mesh_sizes(self) -> set[int]:
         """The numbers of vertices of the meshes that `edges` needs."""
-        return set()
+        return {cortex.n_vertices for cortex in self.cortices()}
 
     def edges(self, meshes: Sequence[Mesh]) -> Array | None:
         """2×E pairs of neighbouring features; None if the space has no such thing."""
@@ -205,8 +228,11 @@ class Grid(Space):
 
     def millimetres(self, mask: Array) -> Array:
         """3×T."""
-        voxels = np.array(np.unravel_index(np.flatnonzero(mask), self.shape, order="F"))
-        return self.affine[:3, :3] @ voxels + self.affine[:3, 3:]
+        return self.millimetres_of(np.flatnonzero(mask))
+
+    def millimetres_of(self, voxels: Array) -> Array:
+        indices = np.array(np.unravel_index(voxels, self.shape, order="F"))
+        return self.affine[:3, :3] @ indices + self.affine[:3, 3:]
 
     def positions_in(self, stored: "Grid", order: Any = "F") -> Array:
         """For each of this grid's voxels, its flat position in a matching grid as stored."""
@@ -289,9 +315,8 @@ class Surface(Space):
     def hemisphere(self) -> str | None:
         return side_of(self.structure)
 
-    @property
-    def mesh_sizes(self) -> set[int]:
-        return {self.size}
+    def cortices(self) -> list[Cortex]:
+        return [Cortex(self.hemisphere, self.size, np.arange(self.size), np.arange(self.size))]
 
     def edges(self, meshes: Sequence[Mesh]) -> Array:
         return edges_for(meshes, self.size, self.structure)

@@ -13,11 +13,12 @@ from jbss_cli.options.groups import (
     Resources,
     Selection,
 )
+from jbss_cli.options.picturing import Picturing
 from jbss_cli.options.simulation import Simulation
 from jbss_cli.options.statistics import Statistics
 
 __all__ = [
     "COMMANDS", "DECLARED", "DEFAULT_COMPONENTS", "Cleaning", "Guides", "Method", "Options",
-    "Output", "PathLike", "Reading", "Reduction", "Resources", "Selection", "Simulation",
-    "Statistics", "absolute", "check_keywords", "flag", "listed",
+    "Output", "PathLike", "Picturing", "Reading", "Reduction", "Resources", "Selection",
+    "Simulation", "Statistics", "absolute", "check_keywords", "flag", "listed",
 ]  # fmt: skip

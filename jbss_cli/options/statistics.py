@@ -1,7 +1,6 @@
 """The options of `jbss stats`."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from jbss_cli.errors import UsageError
 from jbss_cli.options.declare import (
@@ -10,9 +9,7 @@ from jbss_cli.options.declare import (
     SWITCH,
     TEXT,
     Group,
-    Kind,
     flag,
-    listed,
     number,
     option,
     several,
@@ -22,12 +19,6 @@ from jbss_cli.options.declare import (
 MOST_PERMUTATIONS = 100_000
 
 _WITHOUT_A_TEST = ("components", "unit_variance", "seed", "permutations")
-
-
-def _numbers(values: Any, name: str) -> tuple[int, ...]:
-    if not all(each.isdecimal() and int(each) for each in listed(values)):
-        raise UsageError(f"{name} takes numbers from 1, such as 1,4,7.")
-    return tuple(sorted(set(map(int, listed(values)))))
 
 
 @dataclass(frozen=True)
@@ -55,8 +46,8 @@ class Statistics(Group):
     features: str | None = option(
         None, PATH, "Test this table, with a row for each dataset, instead of the maps."
     )
-    components: tuple[int, ...] = option(
-        (), Kind(list[str], _numbers), "Those to test, such as 1,4,7.  [default: all]"
+    components: tuple[str, ...] = option(
+        (), several(), "Those to test, such as 1,4 or salience, or networks.  [default: all kept]"
     )
     unit_variance: bool = option(
         False, SWITCH, "Test maps of unit variance, not in percent signal change."
@@ -66,7 +57,7 @@ class Statistics(Group):
         0.001, number(1e-9, 0.05), "The uncorrected p beyond which clusters form."
     )
     mesh: tuple[str, ...] = option(
-        (), PATHS, "For --clusters on surfaces: a mesh for each hemisphere."
+        (), PATHS, "For surfaces, to draw on and to form clusters: a mesh for each hemisphere."
     )
     permutations: int = option(1000, whole(1, MOST_PERMUTATIONS), "At most 100,000.")
     seed: int = option(0, whole(0, 2**63 - 1), "Seed of all randomness.")
@@ -77,12 +68,11 @@ class Statistics(Group):
             raise UsageError(
                 f"{flag(idle[0])} needs --contrast. Without one, jbss gives mean maps."
             )
-        for name in ("components", "unit_variance", "clusters"):
+        for name in ("components", "unit_variance", "clusters", "mesh"):
             if self.features and name in given:
                 raise UsageError(f"{flag(name)} is for maps, and --features tests only its table.")
-        for name in ("cluster_threshold", "mesh"):
-            if name in given and not self.clusters:
-                raise UsageError(f"{flag(name)} needs --clusters.")
+        if "cluster_threshold" in given and not self.clusters:
+            raise UsageError("--cluster-threshold needs --clusters.")
         if self.id_column and not self.participants:
             raise UsageError("--id-column needs --participants.")
         if both := set(self.factors) & set(self.numeric):

@@ -1,6 +1,7 @@
 """report.html: one file that works offline."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,54 +10,89 @@ from typing import Any
 import numpy as np
 
 from jbss_cli.analysis.measures import Measures
+from jbss_cli.analysis.naming.labels import Label, labels_of, networks_first
 from jbss_cli.analysis.quality import quality_rows
+from jbss_cli.io.meshes import Mesh
 from jbss_cli.linalg import Array
-from jbss_cli.report.curves import Curve, curve, structures
+from jbss_cli.report.curves import curve, time_course
 from jbss_cli.report.html import render
 from jbss_cli.report.methods import methods_paragraph, shareable_command
-from jbss_cli.report.pixels import THRESHOLD, Scale, colour_bar, heatmap
-from jbss_cli.report.slices import Slice, Slicer, slicer_for
+from jbss_cli.report.pixels import THRESHOLD, Scale, colour_bar, diverging, heatmap
+from jbss_cli.report.scene import Scene
+from jbss_cli.report.slices import Slicer
+from jbss_cli.report.viewer import viewer_data
 from jbss_cli.results import names
-from jbss_cli.results.component_table import read_cells
+from jbss_cli.results.component_table import STABILITY, SUGGESTED, read_cells
 from jbss_cli.results.folder import added_to
 from jbss_cli.results.record import Record
 from jbss_cli.workers import Workers
 
 _EXAMPLE_SUBJECTS = 4
+_MOST_RUNS = 500
+_GRAVE = (
+    "Not above chance",
+    "chance",
+    "did not converge",
+    "Outlying",
+    "copy of",
+    "Left out",
+    "covers",
+)
 
-Figures = list[Slice] | list[Curve]
 
+def write_report(
+    measures: Measures,
+    record: Record,
+    meshes: Sequence[Mesh],
+    workers: Workers,
+    subjects: Sequence[str] = (),
+) -> None:
+    """While a run is under way, its `record` has more than the result's own.
 
-def write_report(measures: Measures, record: Record, workers: Workers) -> None:
-    """While a run is under way, its `record` has more than the result's own."""
+    `subjects` come first when the viewer has no room for everyone.
+    """
     result = measures.result
-    page = _Page(measures)
-    example_maps = list(workers.map(result.best_matrix, [result.labels[i] for i in page.examples]))
-    tables = [
-        read_cells(result.folder / name, result.component_names)
-        for name in (names.COMPONENT_TABLE, names.STABILITY_TABLE)
-    ]
+    scene, labels = Scene.of(result, meshes), networks_first(labels_of(result))
+    page = _Page(measures, scene)
+    examples = [result.labels[index] for index in page.examples]
+    known = dict(zip(examples, workers.map(scene.of_subject, examples)))
+    stable = read_cells(result.folder / names.STABILITY_TABLE, result.component_names)
     stability_file = result.folder / names.STABILITY_SUMMARY
     paragraph, references = methods_paragraph(record)
+
+    def component(label: Label) -> dict[str, Any]:
+        facts = _saved_facts(label.cells | stable[label.number - 1])
+        return facts | page.component(label.number - 1, known) | {"label": label}
+
+    wanted = list(dict.fromkeys([*subjects, *examples, *page.by_interest()]))
     html = render(
         "result.html",
         record=record,
+        problems=sorted(record.notices, key=_gravity),
         command=shareable_command(result.plan),
-        components=[
-            _saved_facts(row | stable) | page.component(index, [m[index] for m in example_maps])
-            for index, (row, stable) in enumerate(zip(*tables))
-        ],
+        components=list(workers.map(component, labels)),
+        viewer=viewer_data(scene, result.labels, wanted, known, workers),
+        opens_files=isinstance(scene.painter, Slicer) and not result.temporal,
+        connectivity=page.connectivity([label for label in labels if label.keep]),
         quality=page.quality(),
         stability=json.loads(stability_file.read_bytes()) if stability_file.exists() else None,
-        anatomy=page.slicer
-        and ("the MNI152 template" if page.slicer.template else "the mean image"),
+        backdrop=scene.painter.backdrop,
+        needs_mesh=bool(result.region.space.mesh_sizes),
+        what=scene.what,
         temporal=result.temporal,
         threshold=THRESHOLD,
+        heat_bar=colour_bar(),
         paragraph=paragraph,
         references=references,
     )
     with added_to(result, names.REPORT) as path:
         path.write_text(html, encoding="utf-8", errors="replace")
+
+
+def _gravity(notice: str) -> int:
+    """What puts the result in doubt comes before what only says what was done."""
+    signs = [sign in notice for sign in _GRAVE]
+    return signs.index(True) if any(signs) else len(signs)
 
 
 def _worst_first(row: dict[str, Any]) -> tuple[bool, bool, float]:
@@ -65,8 +101,8 @@ def _worst_first(row: dict[str, Any]) -> tuple[bool, bool, float]:
 
 def _saved_facts(cells: dict[str, str]) -> dict[str, Any]:
     """Those that only the tables hold. A spreadsheet may have given them a decimal comma."""
-    facts: dict[str, Any] = {key: cells[key] for key in ("name", "template") if key in cells}
-    for key in ("template_r", "reproducibility", "restart_similarity"):
+    facts: dict[str, Any] = {key: cells[key] for key in ("reason", "template") if key in cells}
+    for key in (*SUGGESTED, *STABILITY):
         with suppress(KeyError, ValueError):
             facts[key] = float(cells[key].replace(",", "."))
     return facts
@@ -75,10 +111,7 @@ def _saved_facts(cells: dict[str, str]) -> dict[str, Any]:
 @dataclass(frozen=True)
 class _Page:
     measures: Measures
-
-    @cached_property
-    def slicer(self) -> Slicer | None:
-        return slicer_for(self.measures.result)
+    scene: Scene
 
     @cached_property
     def by_fit(self) -> Array:
@@ -90,57 +123,64 @@ class _Page:
         count = min(_EXAMPLE_SUBJECTS, len(self.by_fit)) if len(self.by_fit) > 1 else 0
         return self.by_fit[np.linspace(0, len(self.by_fit) - 1, count).round().astype(int)].tolist()
 
+    def by_interest(self) -> list[str]:
+        """The outlying, and then everyone."""
+        labels = self.measures.result.labels
+        return [*(labels[index] for index in self.measures.outliers()), *labels]
+
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:
         return self.measures.mean_spectrum()
 
-    @cached_property
-    def sections(self) -> list[tuple[float, float, str]]:
-        return structures(self.measures.result.region)
-
-    def component(self, index: int, subject_maps: list[Array]) -> dict[str, Any]:
-        measures, result = self.measures, self.measures.result
-        group = result.group_matrix[index]
-        peak = max(2 * THRESHOLD, float(np.round(np.percentile(np.abs(group), 99.9))))
-        scale = Scale(THRESHOLD, peak)
-        voxel = self.slicer.peak_of(group) if self.slicer else ()
-
-        def draw(values: Array) -> Figures:
-            if self.slicer:
-                return self.slicer.through(values, voxel, scale)
-            unit = "time point" if result.temporal else "location"
-            return [curve(values, unit, sections=self.sections)]
-
+    def component(self, index: int, known: dict[str, Array]) -> dict[str, Any]:
+        measures, result, painter = self.measures, self.measures.result, self.scene.painter
+        group = self.scene.group[index]
+        scale = Scale.of_maps(group)
         typical = self.by_fit[(len(self.by_fit) - 1) // 2]
-        course = measures.time_courses[typical][:, index]
+        course, whose = measures.time_courses[typical][:, index], result.labels[typical]
+        if result.temporal:
+            course, whose = result.group_matrix[index], "the group"
         frequencies, shares = self.spectrum
-        tr = measures.trs[typical] if measures.trs else None
         measured = {key: values[index] for key, values in measures.components.items()}
         return {key: value for key, value in measured.items() if np.isfinite(value)} | {
-            "number": index + 1,
-            "group": draw(group),
-            "series": self.slicer.series(group, scale) if self.slicer else [],
-            "peak": peak,
+            "group": painter.main(group, scale, group),
+            "series": painter.more(group, scale),
+            "peak": scale.high,
             "bar": colour_bar(scale),
             "subjects": [
-                (result.labels[k], measures.fit[k, index], draw(values)[-1])
-                for k, values in zip(self.examples, subject_maps)
+                (label, measures.fit[k, index], painter.one(maps[index], scale, group))
+                for k, (label, maps) in zip(self.examples, known.items())
             ],
-            "typical": result.labels[typical],
-            "course": curve(
-                course, "seconds" if tr else "volume", (0, tr * (len(course) - 1)) if tr else None
+            "whose": whose,
+            "course": time_course(
+                course, result.plan.subjects[typical], "SD" if result.temporal else "input units"
             ),
             "spectrum": curve(
                 100 * shares[:, index],
-                "Hz" if tr else "cycles per volume (TR unknown)",
-                (frequencies[0], frequencies[-1]),
-                (0, 100 * shares[:, index].max()),
+                "Hz" if measures.trs else "cycles per volume (TR unknown)",
+                "% of power",
+                frequencies,
+                y_range=(0, 100 * shares[:, index].max()),
             ),
             "scv": heatmap(measures.scv_correlations[index]),
         }
 
+    def connectivity(self, labels: Sequence[Label]) -> list[tuple[str, int, list[Any]]]:
+        """Rows of cells: a colour, a mark and the value."""
+        if (mean := self.measures.mean_connectivity) is None or len(labels) < 2:
+            return []
+        order = [label.number - 1 for label in labels]
+        return [
+            (
+                label.title,
+                label.number,
+                [None if m == n else (diverging(mean[n, m]), "", mean[n, m]) for m in order],
+            )
+            for label, n in zip(labels, order)
+        ]
+
     def quality(self) -> dict[str, Any]:
-        measures, result = self.measures, self.measures.result
+        measures, result, painter = self.measures, self.measures.result, self.scene.painter
         subjects = [
             vars(subject) | {"fit": float(fit)}
             for subject, fit in zip(result.record.subjects, measures.overall_fit)
@@ -151,18 +191,16 @@ class _Page:
         for key, title in titles.items():
             values = np.sort([subject[key] for subject in subjects])
             lowest = min(subjects, key=lambda subject: subject[key])
-            chart = curve(values, "subjects, sorted", y_range=(min(0, values[0]), 1))
+            unit = "r" if key == "fit" else "share"
+            chart = curve(values, "subjects, sorted", unit, y_range=(min(0, values[0]), 1))
             spreads.append((title, float(np.median(values)), lowest[key], lowest["label"], chart))
-        costs = result.array("costs")
+        costs, runs = result.array("costs"), sorted(quality_rows(measures), key=_worst_first)
         return {
-            "runs": sorted(quality_rows(measures), key=_worst_first),
+            "runs": runs[:_MOST_RUNS],
+            "n_runs": len(runs),
             "spreads": spreads,
             "outliers": [subjects[index] for index in measures.outliers()],
-            "alike": measures.alike_groups(),
             "entangled": measures.entangled_groups(),
-            "costs": curve(costs, "step") if len(costs) > 1 else None,
-            "connectivity": None
-            if (pairs := measures.connectivity) is None
-            else heatmap(pairs.mean(axis=0)),
-            "mask": self.slicer.outline() if self.slicer else [],
+            "costs": curve(costs, "step", "cost") if len(costs) > 2 else None,
+            "mask": painter.outline() if isinstance(painter, Slicer) else [],
         }

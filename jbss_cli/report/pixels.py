@@ -1,4 +1,4 @@
-"""Arrays as images that a page can embed."""
+"""Arrays as colours, and as images that a page can embed."""
 
 import base64
 from dataclasses import dataclass
@@ -25,8 +25,8 @@ def _ramp(stops: Array) -> Array:
     return np.column_stack([np.interp(steps, places, channel) for channel in stops.T]).astype("f4")
 
 
-_OVERLAY = np.vstack([_ramp(_POSITIVE), _ramp(_NEGATIVE)])
-_HEAT = _ramp(_DIVERGING).astype(np.uint8)
+OVERLAY = np.vstack([_ramp(_POSITIVE), _ramp(_NEGATIVE)])
+HEAT = _ramp(_DIVERGING).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,45 @@ class Scale:
     exact: bool = False
     """Show just the voxels that are not zero, with sharp edges, as significance needs."""
 
+    @classmethod
+    def of_maps(cls, maps: Array, threshold: float = THRESHOLD) -> "Scale":
+        peak = np.percentile(np.abs(maps[..., :: max(1, maps.shape[-1] // 20_000) | 1]), 99.9)
+        return cls(threshold, max(threshold + 2, float(np.round(peak))))
 
-def colour_bar(scale: Scale) -> str:
-    """The overlay's colours from −high to high, as a CSS gradient."""
-    inner = 50 * scale.low / scale.high
-    places = [
-        *np.linspace(0, 50 - inner, 3),
-        50 - inner,
-        50 + inner,
-        *np.linspace(50 + inner, 100, 3),
-    ]
-    colours = [*_NEGATIVE[::-1], (90, 90, 90), (90, 90, 90), *_POSITIVE]
-    stops = (f"rgb({r},{g},{b}) {place:.0f}%" for (r, g, b), place in zip(colours, places))
-    return f"linear-gradient(to right, {', '.join(stops)})"
+    @classmethod
+    def of_findings(cls, values: Array) -> "Scale":
+        sizes = np.abs(values[values != 0]) if values.any() else np.array([1, 2])
+        return cls(float(sizes.min()), float(max(sizes.max(), 1.01 * sizes.min())), exact=True)
+
+    def colours(self) -> Array:
+        """1×256×3, from −high to high."""
+        values = np.linspace(-self.high, self.high, 256)[None]
+        return overlay(values * (np.abs(values) >= self.low * self.exact), 0 * values + 90, self)
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Array
+    place: str
+    left: str
+    right: str
+
+    @property
+    def width(self) -> int:
+        return self.pixels.shape[1]
+
+    @property
+    def height(self) -> int:
+        return len(self.pixels)
+
+    @property
+    def image(self) -> str:
+        return _embed(Image.fromarray(self.pixels), "jpeg", quality=82, subsampling=0)
+
+
+def colour_bar(scale: Scale | None = None) -> str:
+    """Of an overlay, or else of a heat map. An image, since printers drop backgrounds."""
+    return _embed(Image.fromarray(scale.colours() if scale else HEAT[None]), "png")
 
 
 def enlarge(values: Array, width: int, height: int, *, blocky: bool = False) -> Array:
@@ -59,23 +85,21 @@ def enlarge(values: Array, width: int, height: int, *, blocky: bool = False) -> 
     return np.asarray(image.resize((width, height), how))
 
 
-def overlay(values: Array, anatomy: Array, scale: Scale) -> str:
-    """A thresholded map over grey levels from 0 to 255."""
-    pixels = np.repeat(anatomy.astype(np.uint8)[:, :, None], 3, axis=2)
-    shown = values != 0 if scale.exact else np.abs(values) > scale.low - 0.25
+def overlay(values: Array, anatomy: Array, scale: Scale) -> Array:
+    """A thresholded map over grey levels from 0 to 255, as RGB."""
+    pixels = np.dstack([anatomy.astype(np.uint8, copy=False)] * 3)
+    shown = values != 0 if scale.exact else np.abs(values) > max(scale.low - 0.25, 0)
     signed = values[shown]
     excess = np.abs(signed) - scale.low
-    index = (np.clip(excess / (scale.high - scale.low), 0, 1) * 255).astype(int) + 256 * (
-        signed < 0
-    )
+    index = (np.clip(excess / (scale.high - scale.low), 0, 1) * 255).astype(int)
     opacity = 1 if scale.exact else np.clip(2 * excess + 0.5, 0, 1)[:, None]
-    pixels[shown] = opacity * _OVERLAY[index] + (1 - opacity) * pixels[shown]
-    return _embed(Image.fromarray(pixels), "jpeg", quality=82, subsampling=0)
+    pixels[shown] = opacity * OVERLAY[index + 256 * (signed < 0)] + (1 - opacity) * pixels[shown]
+    return pixels
 
 
 def diverging(value: float) -> str:
     """The heat map's colour for a value from −1 to 1."""
-    return "#" + _HEAT[int(value * 127.5 + 127.5)].tobytes().hex()
+    return "#" + HEAT[int(min(max(value, -1), 1) * 127.5 + 127.5)].tobytes().hex()
 
 
 def heatmap(correlations: Array) -> str:
@@ -84,7 +108,7 @@ def heatmap(correlations: Array) -> str:
     if len(correlations) > _HEATMAP_CELLS:
         image = image.resize((_HEATMAP_CELLS,) * 2, Image.Resampling.BOX)
     indexed = Image.fromarray((np.clip(np.asarray(image), -1, 1) * 127.5 + 127.5).astype(np.uint8))
-    indexed.putpalette(_HEAT.tobytes())
+    indexed.putpalette(HEAT.tobytes())
     return _embed(indexed, "png")
 
 

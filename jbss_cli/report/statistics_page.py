@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from jbss_cli.analysis.naming.labels import Label, networks_first
 from jbss_cli.analysis.statistics.findings import ALPHA, Findings, MapFindings, TableFindings
-from jbss_cli.report.curves import curve, structures
 from jbss_cli.report.html import render
 from jbss_cli.report.pixels import Scale, colour_bar, diverging
 from jbss_cli.report.scatter import scatter
-from jbss_cli.report.slices import slicer_for
+from jbss_cli.report.scene import Scene, meshes_for
 from jbss_cli.report.statistics_methods import statistics_paragraph
 from jbss_cli.results import names
-from jbss_cli.results.component_table import read_cells
 from jbss_cli.results.read import Result
 
 _MOST_ROWS = 50
@@ -22,13 +21,15 @@ _MOST_PLOTS = 6
 
 
 def write_statistics_page(
-    folder: Path, result: Result, found: Findings, summary: dict[str, Any], notices: Sequence[str]
+    folder: Path,
+    result: Result,
+    labels: Sequence[Label],
+    found: Findings,
+    summary: dict[str, Any],
+    notices: Sequence[str],
 ) -> None:
-    cells = read_cells(result.folder / names.COMPONENT_TABLE, result.component_names)
-    titles = {
-        name: f"{index + 1} {own.get('name', '')}".strip()
-        for index, (name, own) in enumerate(zip(result.component_names, cells))
-    }
+    titles = {key: label.title for key, label in zip(result.component_names, labels)}
+    order = [result.component_names[label.number - 1] for label in networks_first(labels)]
     paragraph, references = statistics_paragraph(found, summary["units"])
     letter, pairs = summary["statistic"], found.tables.get("connectivity")
     html = render(
@@ -39,7 +40,11 @@ def write_statistics_page(
         titles=titles,
         maps=found.maps and _maps(result, found, found.maps),
         tables={name: _table(found, table, titles) for name, table in found.tables.items()},
-        matrix=pairs and _matrix(pairs, summary["volumes"], letter),
+        matrix=pairs
+        and _matrix(
+            pairs, {key: titles[key] for key in order if key in summary["volumes"]}, letter
+        ),
+        heat_bar=colour_bar(),
         most_rows=_MOST_ROWS,
         paragraph=paragraph,
         references=references,
@@ -49,32 +54,16 @@ def write_statistics_page(
 
 def _maps(result: Result, found: Findings, maps: MapFindings) -> list[dict[str, Any]]:
     """The components with something to show."""
-    shown = np.flatnonzero(maps.significant.any(axis=1)).tolist()
-    slicer, pictures = slicer_for(result) if len(shown) else None, []
+    if not (shown := np.flatnonzero(maps.significant.any(axis=1)).tolist()):
+        return []
+    painter, pictures = Scene.of_samples(result, meshes_for(result, found.options.mesh)).painter, []
     for index in shown:
         values = np.where(maps.significant[index], maps.statistic[index], 0)
-        sizes = np.abs(values[maps.significant[index]])
-        scale = Scale(float(sizes.min()), float(max(sizes.max(), 1.01 * sizes.min())), exact=True)
-        picture = {
-            "name": maps.names[index],
-            "scale": scale,
-            "bar": colour_bar(scale) if slicer else None,
-            "scatter": scatter(found.engine.design, maps.at_peaks[index]),
-            "strips": [
-                [
-                    curve(
-                        values,
-                        "time point" if result.temporal else "location",
-                        sections=structures(maps.region),
-                    )
-                ]
-            ],
-        }
-        if slicer:
-            voxel = slicer.peak_of(np.arange(len(values)) == maps.peaks[index])
-            strips = slicer.through(values, voxel, scale), slicer.series(values, scale)
-            picture["strips"] = list(filter(None, strips))
-        pictures.append(picture)
+        scale, peak = Scale.of_findings(values), np.arange(len(values)) == maps.peaks[index]
+        strips = painter.main(values, scale, peak), painter.more(values, scale)
+        picture = {"name": maps.names[index], "scale": scale, "strips": list(filter(None, strips))}
+        picture["bar"] = painter.backdrop and colour_bar(scale)
+        pictures.append(picture | {"scatter": scatter(found.engine.design, maps.at_peaks[index])})
     return pictures
 
 
@@ -101,7 +90,7 @@ def _table(found: Findings, table: TableFindings, titles: dict[str, str]) -> dic
     }
 
 
-def _matrix(table: TableFindings, components: Sequence[str], letter: str) -> dict[str, Any]:
+def _matrix(table: TableFindings, titles: dict[str, str], letter: str) -> dict[str, Any]:
     reach = max(3.0, *(abs(row[letter] or 0) for row in table.rows))
     cells = {}
     for row in table.rows:
@@ -111,6 +100,7 @@ def _matrix(table: TableFindings, components: Sequence[str], letter: str) -> dic
     return {
         "reach": reach,
         "rows": [
-            (first, [cells.get((first, second)) for second in components]) for first in components
+            (title, title.split()[0], [cells.get((first, second)) for second in titles])
+            for first, title in titles.items()
         ],
     }

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,10 @@ KEY = "component"
 MEASURED = ("shared_variance", "mean_correlation", "kurtosis", "low_frequency_share")
 STABILITY = ("reproducibility", "reproducibility_sd", "restart_similarity")
 MATCHED = ("name", "template", "template_r")
+SUGGESTED = (
+    "kind", "match", "reason", "grey_matter", "white_matter", "fluid", "outside", "edge",
+    "autocorrelation", "motion",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class ComponentTable:
         text = read_text(path)
         for delimiter in "\t;,":
             header, *rows = [*csv.reader(io.StringIO(text, ""), delimiter=delimiter)] or [[]]
+            header = [KEY if name.strip().casefold() == KEY else name for name in header]
             if KEY in header:
                 width = max(map(len, [header, *rows]))
                 header, *rows = (row + [""] * (width - len(row)) for row in [header, *rows])
@@ -43,13 +48,13 @@ class ComponentTable:
                 [self.header, *self.rows]
             )
 
+    def cells(self) -> list[dict[str, str]]:
+        """Each row's, without the missing ones."""
+        rows = (zip(self.header, map(str.strip, row)) for row in self.rows)
+        return [{name: cell for name, cell in row if cell not in ("", "n/a")} for row in rows]
+
     def by_component(self) -> dict[str, dict[str, str]]:
-        """Each component's cells, without the missing ones."""
-        rows = [
-            {name: cell.strip() for name, cell in zip(self.header, row) if cell not in ("", "n/a")}
-            for row in self.rows
-        ]
-        return {row[KEY]: row for row in rows if KEY in row}
+        return {row[KEY]: row for row in self.cells() if KEY in row}
 
     def put(self, component: str, column: str, cell: str) -> None:
         """Set a cell, adding its column or row if the table lacks it."""
@@ -62,7 +67,7 @@ class ComponentTable:
             rows = [[component if name == KEY else "n/a" for name in self.header]]
             self.rows.extend(rows)
         for row in rows:
-            row[self.header.index(column)] = cell
+            row[:] = [cell if name == column else old for name, old in zip(self.header, row)]
 
 
 def read_cells(path: Path, components: Sequence[str]) -> list[dict[str, str]]:
@@ -71,12 +76,13 @@ def read_cells(path: Path, components: Sequence[str]) -> list[dict[str, str]]:
     return [rows.get(name, {}) for name in components]
 
 
-def is_annotated(path: Path) -> bool:
-    """Whether a table holds what may be the user's: other columns, or any name."""
+def is_annotated(path: Path, suggested: Mapping[str, str]) -> bool:
+    """Whether a table holds what may be the user's: other columns, or other names."""
     try:
         table = ComponentTable.read(path)
     except DataError:
         return path.exists()
-    return any("name" in row for row in table.by_component().values()) or bool(
-        set(table.header) - {KEY, *MEASURED, *MATCHED, *STABILITY}
+    rows = table.by_component().items()
+    return any(row.get("name") not in (None, suggested.get(key)) for key, row in rows) or bool(
+        set(table.header) - {KEY, *MEASURED, *MATCHED, *SUGGESTED, *STABILITY}
     )

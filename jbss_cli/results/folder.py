@@ -8,16 +8,14 @@ from pathlib import Path
 
 from jbss_cli.errors import DataError
 from jbss_cli.io.atomic import OUTDATED, added_file, output_folder
-from jbss_cli.io.cifti import Grayordinates
 from jbss_cli.io.manifest import Manifest
-from jbss_cli.io.spaces import Grid, Surface
 from jbss_cli.options import PathLike
 from jbss_cli.progress import Progress
 from jbss_cli.results import component_table, names
+from jbss_cli.results.decisions import is_edited
 from jbss_cli.results.read import Result, load_result
 
 _KIND = "result"
-_MAP_SUFFIXES = (Grid.suffix, Surface.suffix, Grayordinates.suffix)
 
 
 @contextmanager
@@ -58,14 +56,18 @@ def _manifest_of(result: Result) -> Manifest:
     for subject in record.subjects:
         files |= {subject.components, subject.mixing, subject.personal or subject.components}
         if result.temporal:
-            files |= {names.subject_mixing(subject.label, ending) for ending in _MAP_SUFFIXES}
+            files |= {names.subject_mixing(subject.label, ending) for ending in names.MAP_SUFFIXES}
     return Manifest(_KIND, frozenset(name for name in files if (result.folder / name).exists()))
 
 
 def _outdated(folder: Path) -> list[Path]:
     """What was made from the result in a folder, or written about its components."""
     tables = [folder / name for name in (names.COMPONENT_TABLE, names.STABILITY_TABLE)]
-    found = list(filter(component_table.is_annotated, tables))
+    suggested: dict[str, str] = {}
+    with suppress(DataError):
+        suggested = load_result(folder).record.suggested_names
+    found = [path for path in tables if component_table.is_annotated(path, suggested)]
+    found += filter(is_edited, [folder / names.LABELS])
     for root, below, _ in os.walk(folder):
         inner = [Path(root, name) for name in sorted(below) if name[0] != "." and name != OUTDATED]
         found += filter(_is_derived, inner)

@@ -1,11 +1,16 @@
 """The names of the result folder's files."""
 
+from jbss_cli.io.cifti import Grayordinates
+from jbss_cli.io.spaces import Grid, Surface
+
 FORMAT_VERSION = 2
+MAP_SUFFIXES = (Grid.suffix, Surface.suffix, Grayordinates.suffix)
 
 SUMMARY = "summary.json"
 DESCRIPTION = "dataset_description.json"
 DECOMPOSITION = "decomposition.h5"
 COMPONENT_TABLE = "components.tsv"
+LABELS = "labels.tsv"
 FIT_TABLE = "subject_fit.tsv"
 CONNECTIVITY_TABLE = "connectivity.tsv"
 QUALITY_TABLE = "quality.tsv"
@@ -20,7 +25,7 @@ OF_EXPORTS = (MATLAB_EXPORT, RANDOMISE_ORDER)
 
 FIXED = (
     SUMMARY, DESCRIPTION, DECOMPOSITION, COMPONENT_TABLE, FIT_TABLE, CONNECTIVITY_TABLE,
-    QUALITY_TABLE, STABILITY_TABLE, STABILITY_SUMMARY, REPORT,
+    QUALITY_TABLE, STABILITY_TABLE, STABILITY_SUMMARY, REPORT, LABELS,
 )  # fmt: skip
 
 

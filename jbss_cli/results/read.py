@@ -12,7 +12,7 @@ import msgspec
 import nibabel as nib
 import numpy as np
 
-from jbss_cli.errors import DataError
+from jbss_cli.errors import DataError, UsageError, some
 from jbss_cli.io.damage import damage_named
 from jbss_cli.io.hdf5_files import open_file
 from jbss_cli.io.maps import open_maps
@@ -145,6 +145,26 @@ class Result:
         return BySubject(
             self.labels, lambda label: self.plan.subjects[self._positions[label]].times
         )
+
+    def label_for(self, name: str) -> str:
+        """The subject whom a label, or an unambiguous part such as `sub-01`, stands for."""
+        if name in self._positions:
+            return name
+        parts = set(name.split("_"))
+        found = [label for label in self.labels if parts <= set(label.split("_"))]
+        if len(found) != 1:
+            problem = "could be any of" if found else "is no subject. There are"
+            raise UsageError(f"'{name}' {problem}: {some(found or self.labels)}.")
+        return found[0]
+
+    @cached_property
+    def mixing_maps(self) -> dict[str, Path]:
+        """In the temporal domain, each subject's file of spatial maps, if all have one."""
+        for suffix in names.MAP_SUFFIXES:
+            paths = {own: self._path(names.subject_mixing(own, suffix)) for own in self.labels}
+            if all(path.exists() for path in paths.values()):
+                return paths
+        return {}
 
     def array(self, name: str) -> Array:
         """A dataset of decomposition.h5."""

@@ -1,6 +1,6 @@
 """The Record of a run: its Plan, what the data decided, and the fit. It is summary.json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec import UNSET, UnsetType
@@ -65,6 +65,7 @@ class Record:
     joint_isi: float | None = None
     map_correlation: float | None = None
     true_components: dict[str, int] | UnsetType = UNSET
+    suggested_names: dict[str, str] = field(default_factory=dict)
     seconds: dict[str, float]
     notices: tuple[str, ...]
     group_components: str

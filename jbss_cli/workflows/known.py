@@ -1,11 +1,13 @@
 """What a run is told beforehand: a truth to score against, templates, or maps to follow."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from jbss_cli.analysis.naming.labels import Label, labels_of
+from jbss_cli.analysis.naming.templates import Templates, names_inside
 from jbss_cli.analysis.score import true_mixing
-from jbss_cli.analysis.templates import Templates
-from jbss_cli.errors import UsageError
+from jbss_cli.errors import DataError, UsageError
 from jbss_cli.io.maps import check_maps, open_maps, read_maps
 from jbss_cli.io.regions import Region
 from jbss_cli.io.spaces import Space
@@ -13,7 +15,8 @@ from jbss_cli.linalg import Array
 from jbss_cli.options import Guides, Options, flag
 from jbss_cli.plan.plan import Plan, Reference
 from jbss_cli.reduction.reader import Precedent
-from jbss_cli.results.read import Result
+from jbss_cli.results.decisions import Decision
+from jbss_cli.results.read import Result, load_result
 from jbss_cli.simulate.truth import Truth
 
 
@@ -23,13 +26,15 @@ class Known:
     templates: Templates | None
     reference: Reference | None
     earlier: Result | None
+    labels: list[Label]
+    """Of the reference's components, if it has any."""
 
     @classmethod
     def read(cls, guides: Guides, earlier: Result | None = None) -> "Known":
         truth = Truth.read(Path(guides.truth)) if guides.truth else None
         path = str(earlier.folder) if earlier else guides.reference
         reference = Reference(path, earlier is not None) if path else None
-        return cls(truth, Templates.read(guides), reference, earlier)
+        return cls(truth, Templates.read(guides), reference, earlier, _labels(path, earlier))
 
     def paths(self, options: Options) -> list[str | None]:
         """Of the inputs other than scans."""
@@ -86,3 +91,19 @@ class Known:
             return self.earlier.group_matrix[:, samples.mask[self.earlier.region.mask]]
         assert self.reference
         return read_maps(self.reference.path, samples.space)[:, samples.mask]
+
+
+def _labels(path: str | None, earlier: Result | None) -> list[Label]:
+    """Those of the result that the maps belong to, or else the names inside their file."""
+    if path and not earlier:
+        with suppress(DataError):
+            beside = load_result(Path(path).parent)
+            earlier = beside if beside.record.group_components == Path(path).name else None
+    if earlier:
+        return labels_of(earlier)
+    if not (path and (found := names_inside(path))):
+        return []
+    return [
+        Label(n, {"name": found[n], "kind": "network"} if n in found else {}, Decision())
+        for n in range(1, open_maps(path).n_volumes + 1)
+    ]

@@ -9,6 +9,7 @@ import numpy as np
 
 from jbss_cli.analysis.map_store import maps_by_component
 from jbss_cli.analysis.measures import Measures
+from jbss_cli.analysis.naming.labels import choose_components, labels_of
 from jbss_cli.analysis.statistics import findings
 from jbss_cli.analysis.statistics.clusters import Neighbours
 from jbss_cli.analysis.statistics.confounding import check_confounds, measured_variables
@@ -18,7 +19,7 @@ from jbss_cli.analysis.statistics.findings import ALPHA, Findings, TableFindings
 from jbss_cli.analysis.statistics.permutation import Clustering, Engine
 from jbss_cli.analysis.statistics.sample import read_sample
 from jbss_cli.analysis.units import PERCENT, Units, comparable_units
-from jbss_cli.errors import DataError, UsageError, some
+from jbss_cli.errors import DataError, some
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.meshes import read_meshes
 from jbss_cli.linalg import Array
@@ -42,10 +43,13 @@ def group_stats(
 ) -> dict[str, Any]:
     """As `jbss stats` does, with its options as keywords. Returns the summary that it saves."""
     asked, result = Statistics.of("stats", options), as_result(result)
-    progress, size = progress or Progress(), result.record.n_components
-    chosen = [number - 1 for number in asked.components] or list(range(size))
-    if chosen[-1] >= size:
-        raise UsageError(f"--components must be from 1 to {size}.")
+    progress, labels = progress or Progress(), labels_of(result)
+    chosen = choose_components(labels, asked.components, "--components")
+    if len(chosen) < len(labels) and not asked.features:
+        how = "" if asked.components else f", which {names.LABELS} keeps"
+        titles = some(labels[index].title for index in chosen)
+        progress.notice(f"Using {len(chosen)} of {len(labels)} components{how}: {titles}.")
+    called = {key: own.name for key, own in zip(result.component_names, labels) if own.name}
     units, needed = comparable_units(result), [result.folder, asked.participants, asked.features]
     summary: dict[str, Any] = {
         "result": str(result.folder),
@@ -53,6 +57,7 @@ def group_stats(
         "covariates": list(asked.covariates),
         "units": None if asked.features else "unit variance" if asked.unit_variance else units.name,
         "volumes": [] if asked.features else [result.component_names[index] for index in chosen],
+        "names": called,
     }
     with (
         output_folder(Path(output), "statistics", overwrite, inputs=needed) as folder,
@@ -67,12 +72,12 @@ def group_stats(
         if asked.contrast:
             found = _test(result, asked, chosen, units, workers, progress, folder)
             with progress.stage("write"):
-                found.write(folder, workers)
-            summary |= found.summary()
+                found.write(folder, workers, called)
+            summary |= found.summary(called)
             from jbss_cli.report.statistics_page import write_statistics_page
 
             with progress.stage("report"):
-                write_statistics_page(folder, result, found, summary, progress.notices)
+                write_statistics_page(folder, result, labels, found, summary, progress.notices)
         else:
             _write_means(result, asked, chosen, units, workers, progress, folder)
         summary |= {"notices": list(progress.notices), "options": asdict(asked)}
@@ -158,7 +163,9 @@ def _neighbours(result: Result, asked: Statistics, progress: Progress) -> Neighb
         return None
     meshes = read_meshes(asked.mesh, space.mesh_sizes, result.plan.geometry.template)
     if meshes and not asked.mesh:
-        progress.notice("Clusters form on the fsaverage5 mesh. For another, give --mesh.")
+        progress.notice(
+            "Clusters form on the standard mesh of that size. For another, give --mesh."
+        )
     if (edges := space.edges(meshes)) is not None:
         return Neighbours.of(edges, result.region.mask)
     if asked.clusters:

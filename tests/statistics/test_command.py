@@ -209,7 +209,7 @@ def test_the_temporal_domain_has_no_connectivity(files):
     [
         ("--contrast a --permutations 1000000000", "at most 100,000"),
         ("--covariates age", "--covariates needs --contrast"),
-        ("--contrast a --mesh x.gii", "--mesh needs --clusters"),
+        ("--contrast a --cluster-threshold 0.01", "--cluster-threshold needs --clusters"),
         ("--contrast a --features f.tsv --clusters", "--clusters is for maps"),
         ("--components 4", "from 1 to 3"),
     ],

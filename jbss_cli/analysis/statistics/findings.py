@@ -127,6 +127,15 @@ def describe_maps(
     )
 
 
+def _named(rows: Sequence[Row], names: dict[str, str]) -> list[Row]:
+    """With the components' names at the end, if any has one."""
+    columns = {"component": "name", "first": "first_name", "second": "second_name"} if names else {}
+    return [
+        row | {column: names.get(row[key]) for key, column in columns.items() if key in row}
+        for row in rows
+    ]
+
+
 def write_rows(path: Path, rows: Sequence[Row], if_empty: Sequence[str] = ()) -> None:
     columns = list(dict.fromkeys(key for row in rows for key in row)) or if_empty
     write_table(path, columns, ([row.get(key) for key in columns] for row in rows))
@@ -141,9 +150,9 @@ class Findings:
     tables: dict[str, TableFindings]
     """Each is a family of its own."""
 
-    def write(self, folder: Path, workers: Workers) -> None:
+    def write(self, folder: Path, workers: Workers, names: dict[str, str]) -> None:
         for name, table in self.tables.items():
-            write_rows(folder / f"{name}.tsv", table.rows)
+            write_rows(folder / f"{name}.tsv", _named(table.rows, names))
         if (maps := self.maps) is None:
             return
         space, mask = maps.region.space, maps.region.mask
@@ -152,12 +161,16 @@ class Findings:
             space.write(folder / f"{name}{space.suffix}", maps.images[name], mask)
 
         list(workers.map(write, maps.images))
-        write_rows(folder / "components.tsv", maps.components)
+        write_rows(folder / "components.tsv", _named(maps.components, names))
         if maps.clusters is not None:
             columns = [key for key in maps.components[0] if key not in ("significant", "clusters")]
-            write_rows(folder / "clusters.tsv", maps.clusters, [columns[0], "size", *columns[1:]])
+            write_rows(
+                folder / "clusters.tsv",
+                _named(maps.clusters, names),
+                [columns[0], "size", *columns[1:]],
+            )
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, names: dict[str, str]) -> dict[str, Any]:
         design = self.engine.design
         basis = design.model.unweighted
         df = basis.residual_df if basis.n_tested == 1 else [basis.n_tested, basis.residual_df]
@@ -177,8 +190,12 @@ class Findings:
             "confounds": [asdict(confound) for confound in self.confounds],
         }
         if self.maps:
-            summary |= {"components": self.maps.components, "clusters": self.maps.clusters}
+            summary |= {
+                "components": _named(self.maps.components, names),
+                "clusters": self.maps.clusters and _named(self.maps.clusters, names),
+            }
         keys = {"connectivity": "connections"}
         return summary | {
-            keys.get(name, name): own.significant for name, own in self.tables.items()
+            keys.get(name, name): _named(own.significant, names)
+            for name, own in self.tables.items()
         }
