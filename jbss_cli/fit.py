@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jbss_cli.algorithms.align import Components, align
-from jbss_cli.algorithms.held_out import HeldOut, held_out
+from jbss_cli.algorithms.held_out import Dataset, HeldOut, held_out
 from jbss_cli.algorithms.problem import Solution
 from jbss_cli.algorithms.reference import follow_reference
 from jbss_cli.algorithms.solve import shortfall, solve
-from jbss_cli.algorithms.stack import Stack
 from jbss_cli.errors import DataError
 from jbss_cli.linalg import Array, standardise
 from jbss_cli.options import Method
@@ -17,6 +16,8 @@ from jbss_cli.progress import Progress
 from jbss_cli.reduction.cohort import Cohort
 from jbss_cli.reduction.coverage import count_lacking
 from jbss_cli.reduction.stacks import Stacks
+
+_LARGE_TIE = 0.03
 
 
 @dataclass(frozen=True)
@@ -55,23 +56,42 @@ def fit_reference(stacks: Stacks, maps: Array) -> Fit:
 
 
 def validate(fit: Fit, cohort: Cohort) -> HeldOut | None:
-    labels, samples, stacks = cohort.plan.labels, cohort.samples, fit.stacks
-    by_label = sorted(range(len(labels)), key=labels.__getitem__)
-    return held_out(
-        _by_halves(stacks) if cohort.plan.reading.temporal else [stacks.fitted],
+    stacks, plan, samples = fit.stacks, cohort.plan, cohort.samples
+    in_time, n_dims = plan.reading.temporal, stacks.fitted.n_dims
+
+    def read(index: int, columns: Array) -> list[Dataset]:
+        reduced = stacks.reduced[index]
+        if in_time and reduced.halves is not None:
+            versions = np.split(reduced.halves[:, :], 2)
+        else:
+            versions = [stacks.fitted.datasets[index][:n_dims, :]]
+        rows = np.zeros((len(versions), n_dims, len(columns)), np.float32)
+        for out, own in zip(rows, versions):
+            out[: len(own)] = own[:n_dims].take(columns, axis=1)
+        # Each volume lost its mean before it was weighted, which left a trace of the weights.
+        nuisance = rows[0, :0] if reduced.weights is None else reduced.weights[:, :][:, columns]
+        present = ~np.isin(columns, reduced.missing)
+        return [Dataset(rows[side], present, nuisance) for side in (0, -1)]
+
+    is_filtered = any(run.filters for run in plan.runs) or any(
+        each.passed < each.max_rank for each in stacks.reduced
+    )
+    found = held_out(
+        read,
+        sorted(range(len(plan.labels)), key=plan.labels.__getitem__),
         fit.components.group_maps if fit.reference is None else fit.reference,
         samples.space.across(samples.mask),
-        [each.missing for each in stacks.reduced],
-        panel_order=by_label if fit.reference is None else None,
-        in_time=cohort.plan.reading.temporal,
+        cohort.runtime.workers.local,
+        is_reference=fit.reference is not None,
+        in_time=in_time,
+        is_filtered=in_time and is_filtered,
     )
-
-
-def _by_halves(stacks: Stacks) -> list[Stack]:
-    versions = [
-        np.split(each.halves[:, :], 2) for each in stacks.reduced if each.halves is not None
-    ]
-    return [replace(stacks.maps, datasets=each, formed=None) for each in zip(*versions)]
+    if found and not found.above_chance and found.tie > _LARGE_TIE:
+        cohort.runtime.progress.notice(
+            f"These filtered scans correlate at {found.tie:.2f} when played backwards too, so what "
+            "they share cannot be told from chance. Filter less, or lower -n."
+        )
+    return found
 
 
 def _among_those_present(fit: Fit) -> Fit:

@@ -24,6 +24,12 @@ def power_spectrum(courses: Array, tr: float) -> tuple[Array, Array]:
     return np.fft.rfftfreq(len(courses), tr)[1:], power[1:]
 
 
+def lower_fence(fits: Array) -> float:
+    """Below this, a subject is outlying."""
+    spread = max(1.4826 * np.median(np.abs(fits - np.median(fits))), 0.02)
+    return float(np.median(fits) - _OUTLYING_DEVIATIONS * spread)
+
+
 @dataclass(frozen=True)
 class Measures:
     result: Result
@@ -137,8 +143,7 @@ class Measures:
         fit = self.overall_fit
         if len(fit) < 4:
             return []
-        spread = max(1.4826 * np.median(np.abs(fit - np.median(fit))), 0.02)
-        low = fit < np.median(fit) - _OUTLYING_DEVIATIONS * spread
+        low = fit < lower_fence(fit)
         return [int(index) for index in np.argsort(fit) if low[index]]
 
     def entangled_groups(self) -> list[list[int]]:

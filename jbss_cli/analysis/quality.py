@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from jbss_cli.analysis.measures import Measures
+from jbss_cli.analysis.measures import Measures, lower_fence
 from jbss_cli.analysis.units import unit_scales
 from jbss_cli.errors import some
 from jbss_cli.plan.plan import Run
 from jbss_cli.results.read import Result
+
+_WIDEST_SMOOTHING = 1 / 8
 
 COLUMNS = (
     "subject", "run", "included", "reason", "volumes", "kept_volumes", "share_scrubbed", "minutes",
@@ -63,6 +65,20 @@ def quality_notices(measures: Measures, earlier: Result | None) -> Iterator[str]
             f"On held-out samples, {len(named)} of {record.n_datasets} datasets are like {others} "
             f"no more than by chance, so their components may be noise: {some(named)}."
         )
+    if earlier and earlier.record.above_chance and record.above_chance:
+        usual, own = (each.held_out_fit.mean(axis=1) for each in (Measures(earlier), measures))
+        if low := np.flatnonzero(own < lower_fence(usual)).tolist():
+            yield (
+                f"Far less like the reference than its own subjects were ({np.median(usual):.2f}): "
+                f"{some(f'{result.labels[k]} ({own[k]:.2f})' for k in low)}. Check registration."
+            )
+    if (grid := result.region.space.grid) and record.above_chance:
+        width = np.ptp(grid.millimetres(result.region.mask), axis=1).max()
+        if (smooth := result.plan.runs[0].smooth) > _WIDEST_SMOOTHING * width:
+            yield (
+                f"In a mask {width:.0f} mm wide, smoothing by {smooth:g} mm lets noise seem above "
+                "chance too. Smooth less, or use a larger mask."
+            )
     if named := [f"{result.labels[index]} ({fit[index]:.2f})" for index in measures.outliers()]:
         yield (
             f"Outlying fit to {others}, against a median of {np.median(fit):.2f}: {some(named)}. "

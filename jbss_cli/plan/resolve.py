@@ -127,6 +127,10 @@ def make_plan(
 def _check_personal(subjects: Sequence[Subject], reading: Reading, method: Method | None) -> None:
     if reading.temporal:
         raise UsageError("--personalise shrinks maps, so it needs --domain spatial.")
+    if method and method.algo == "jbss-cum4":
+        raise UsageError(
+            "--personalise shrinks toward the group's mean, so it is not for jbss-cum4."
+        )
     if method and len(subjects) == 1:
         raise DataError("--personalise needs a group: give more scans, or use `jbss apply`.")
     refuse(

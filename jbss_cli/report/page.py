@@ -34,6 +34,7 @@ _GRAVE = (
     "chance",
     "did not converge",
     "Outlying",
+    "Far less",
     "copy of",
     "Left out",
     "covers",

@@ -20,7 +20,7 @@ def test_exact_file_list_and_summary(files, jbss):
     assert set(contents("jbss_out")) == {
         ".jbss-manifest.json", "summary.json", "dataset_description.json", "decomposition.h5",
         "mask.nii.gz", "group_components.nii.gz", "components.tsv", "subject_fit.tsv",
-        "connectivity.tsv", "quality.tsv", "report.html", *own,
+        "connectivity.tsv", "quality.tsv", "labels.tsv", "report.html", *own,
     }  # fmt: skip
     assert [
         summary[key]

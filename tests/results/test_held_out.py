@@ -128,3 +128,32 @@ def test_order_does_not_matter_and_one_dataset_has_no_score(files):
     assert forward["held_out_correlation"] == pytest.approx(backward["held_out_correlation"], 1e-3)
     alone = run(files[:1], algo="jade").summary
     assert (alone["held_out_correlation"], alone["above_chance"]) == (None, None)
+
+
+@pytest.mark.parametrize(("band", "size"), [((0.027, 0.073), 20), ((0.01, 0.027), 5)])
+def test_a_filter_is_not_a_shared_stimulus(band, size):
+    files = matrices(np.random.default_rng(0).standard_normal((12, 150, 300)))
+    options = {"domain": "temporal", "time_axis": 0, "tr": 2, "n_components": size}
+    found = run(files, high_pass=band[0], low_pass=band[1], **options).summary
+    assert found["above_chance"] is False
+    assert not any(subject["above_chance"] for subject in found["subjects"])
+
+
+def test_unequal_noise_is_not_a_shared_map():
+    rng = np.random.default_rng(0)
+    noise = rng.standard_normal((30, 150, 100)) * np.exp(0.7 * rng.standard_normal(100))
+    assert run(matrices(noise), n_components=5, time_axis=0).summary["above_chance"] is False
+
+
+def test_apply_names_a_scan_that_is_partly_out_of_place():
+    files = jbss_cli.hybrid("sim", model="bold", subjects=8, n_components=6, voxel_size=8)
+    fitted, image = run(files[:6], n_components=6), nib.load(files[7])
+    data = image.get_fdata()
+    moved = np.roll(data - data.mean(axis=3, keepdims=True), 2, axis=1) + data.mean(
+        axis=3, keepdims=True
+    )
+    nib.save(nib.Nifti1Image(moved + 0.1 * data, image.affine), files[7])
+    notices = jbss_cli.apply(fitted, files[6:], report=False).summary["notices"]
+    (named,) = [notice for notice in notices if notice.startswith("Far less like")]
+    assert "sub-008" in named
+    assert "sub-007" not in named

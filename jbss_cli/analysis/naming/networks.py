@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from jbss_cli.analysis.naming.verdict import STRONG, Match
+from jbss_cli.analysis.naming.verdict import LEAD, STRONG, Match
 from jbss_cli.linalg import Array, correlate
 
 _SIGMA_MM = 9.0
@@ -23,7 +23,6 @@ _DEEP = {"medial temporal": (3, 4), "basal ganglia": (5,), "thalamus": (6,), "ce
 """By the nodes' anatomical codes, since these come apart from their cortical networks."""
 _GOOD, _GOOD_IF_DEEP = 0.4, 0.6
 """One compact structure correlates with whatever lies beside it, so it needs more."""
-_LEAD = 0.05
 _ONE_SIDED = 0.8
 
 
@@ -36,7 +35,7 @@ def match_networks(maps: Array, shares: Array, places: Array, inside: Array) -> 
     lefts, rights, matches = shares @ (places[0] < 0), shares @ (places[0] > 0), []
     for row, left, right in zip(similarity, lefts, rights):
         name, r = names[row.argmax()], float(row.max())
-        is_clear = r >= STRONG or r - row[families != families[row.argmax()]].max() >= _LEAD
+        is_clear = r >= STRONG or r - row[families != families[row.argmax()]].max() >= LEAD
         is_good = bool(is_clear and r >= (_GOOD_IF_DEEP if name in _DEEP else _GOOD))
         if has_sides and max(left, right) >= _ONE_SIDED:
             name = f"{'left' if left > right else 'right'} {name}"

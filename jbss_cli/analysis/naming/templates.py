@@ -9,7 +9,7 @@ import nibabel as nib
 import numpy as np
 
 from jbss_cli.analysis.naming.evidence import energy_shares
-from jbss_cli.analysis.naming.verdict import Match
+from jbss_cli.analysis.naming.verdict import LEAD, Match
 from jbss_cli.errors import DataError
 from jbss_cli.io.damage import damage_named
 from jbss_cli.io.maps import open_maps, read_label_image, read_maps
@@ -55,6 +55,7 @@ class Templates:
             sizes, within = correlate(np.maximum(maps, 0), parcels), energy_shares(maps) @ parcels.T
             # A component may fill a small part of a large label, and then correlates little.
             good = (sizes >= _GOOD_INSIDE) & (2 * within > within.sum(axis=1, keepdims=True))
+            good &= sizes - np.sort(sizes, axis=1)[:, -2:-1] >= LEAD
             good |= sizes >= _GOOD
         else:
             sizes = np.abs(correlate(maps, read_maps(self.path, region.space)[:, region.mask]))

@@ -9,6 +9,8 @@ from jbss_cli.analysis.naming.evidence import Evidence
 
 STRONG = 0.55
 """A match that doubts cannot overrule."""
+LEAD = 0.05
+"""Over the next network, which a weak match needs."""
 
 
 @dataclass(frozen=True)
