@@ -38,6 +38,8 @@ _EXTENSION_CODE = 32
 _INTENTS = range(3000, 3100)
 _VERTICES = "SurfaceNumberOfVertices"
 _BEYOND_MM = 1000
+_SPARE_VOXELS = 12
+"""Of context, for drawing the subcortex."""
 _KIND = "IndicesMapToDataType"
 
 
@@ -120,7 +122,7 @@ class Grayordinates(Space):
             return None
         features = np.concatenate([first + np.arange(len(own) // 3) for _, first, own in models])
         voxels = np.concatenate([own for _, _, own in models]).reshape(-1, 3)
-        grid = Grid(tuple(voxels.max(axis=0) + 8), self._affine, MNI_CODE)
+        grid = Grid(tuple(voxels.max(axis=0) + _SPARE_VOXELS), self._affine, MNI_CODE)
         return Subcortex(
             grid, features, np.ravel_multi_index(tuple(voxels.T), grid.shape, order="F")
         )

@@ -19,7 +19,7 @@ from jbss_cli.report.pixels import HEAT, Picture, Scale
 
 _WIDTH = 7.0
 """Inches: two columns of a journal."""
-_TITLE, _GAP, _BAR, _CURVE = 0.19, 0.06, 0.55, 1.35
+_TITLE, _CAPTION, _GAP, _BAR, _CURVE = 0.19, 0.11, 0.06, 0.55, 1.35
 _TALLEST = 2.2
 _STYLE = {
     "font.size": 7, "text.parse_math": False, "pdf.fonttype": 42, "svg.fonttype": "none",
@@ -53,7 +53,7 @@ def save_panels(path: Path, panels: Sequence[Panel], columns: int, scale: Scale,
                 if isinstance(first := panel.views[0], Curve):
                     _plot(place(left + 0.45, bottom + 0.35, cell - 0.55, height - 0.4), first)
                 else:
-                    _show(place(left, bottom, cell, height), _pictures(panel))
+                    _show(place(left, bottom, cell, height), _pictures(panel), cell, height)
         if has_bar:
             _colour_bar(figure, place(_WIDTH / 2 - 1.25, 0.38, 2.5, 0.1), scale, unit)
         figure.savefig(path)
@@ -79,23 +79,32 @@ def _pictures(panel: Panel) -> list[Picture]:
 def _height(panel: Panel, width: float) -> float:
     if not (pictures := _pictures(panel)):
         return _CURVE
-    return min(_TALLEST, width * max(p.height for p in pictures) / sum(p.width for p in pictures))
+    shape = max(p.height for p in pictures) / sum(p.width for p in pictures)
+    return min(_TALLEST, width * shape) + _CAPTION
 
 
-def _show(axes: Axes, pictures: Sequence[Picture]) -> None:
-    """Side by side on black."""
+def _show(axes: Axes, pictures: Sequence[Picture], wide: float, tall: float) -> None:
+    """Side by side on black, above their captions, in axes of so many inches."""
     height, starts = max(p.height for p in pictures), np.cumsum([0, *(p.width for p in pictures)])
     strip = np.zeros((height, starts[-1], 3), np.uint8)
-    write = partial(axes.annotate, color="white", fontsize=5.5, textcoords="offset points")
+    write = partial(
+        axes.annotate,
+        color="white",
+        fontsize=5.5,
+        textcoords="offset points",
+        annotation_clip=False,
+    )
     for picture, left, right in zip(pictures, starts, starts[1:]):
         top = (height - picture.height) // 2
         strip[top : top + picture.height, left:right] = picture.pixels
         write(picture.left, (left, 0), (2, -1.5), va="top")
         write(picture.right, (right - 1, 0), (-2, -1.5), va="top", ha="right")
-        write(picture.place, (left, height - 1), (2, 1.5), va="bottom")
-    axes.imshow(strip, interpolation="none")
-    axes.set_anchor("W")
-    axes.set_axis_off()
+        write(picture.place, ((left + right) / 2, height), (0, -1), va="top", ha="center")
+    axes.imshow(strip, interpolation="none", aspect="auto", extent=(0, starts[-1], height, 0))
+    per_inch = height / (tall - _CAPTION)
+    spare = (wide * per_inch - starts[-1]) / 2
+    axes.set(xlim=(-spare, starts[-1] + spare), ylim=(tall * per_inch, 0), xticks=[], yticks=[])
+    axes.set_facecolor("black")
 
 
 def _plot(axes: Axes, curve: Curve) -> None:

@@ -12,7 +12,6 @@ from jbss_cli.linalg import Array
 from jbss_cli.report.painter import Painter, packed
 from jbss_cli.report.pixels import THRESHOLD, Picture, Scale, enlarge, overlay
 
-_MARGIN_MM = 6
 _AXIAL_SLICES = 6
 _VIEWER_MM = 2
 _SIDES = (("P", "A"), ("L", "R"), ("L", "R"))
@@ -22,7 +21,13 @@ class Slicer(Painter):
     """Draws on the MNI template, or else on the scans' mean image."""
 
     def __init__(
-        self, grid: Grid, voxels: Array, mean_image: Array | None, in_mni: bool, pixels: int
+        self,
+        grid: Grid,
+        voxels: Array,
+        mean_image: Array | None,
+        in_mni: bool,
+        pixels: int,
+        margin_mm: float = 6,
     ) -> None:
         """`voxels` numbers the one that each value belongs to."""
         to_ras = io_orientation(grid.affine)
@@ -31,7 +36,7 @@ class Slicer(Painter):
         samples = np.full(grid.size, -1, np.int32)
         samples[voxels] = np.arange(len(voxels))
         samples = apply_orientation(grid.volume(samples), to_ras)
-        filled, margin = np.argwhere(samples >= 0), np.ceil(_MARGIN_MM / self.zooms).astype(int)
+        filled, margin = np.argwhere(samples >= 0), np.ceil(margin_mm / self.zooms).astype(int)
         first = np.maximum(filled.min(axis=0) - margin, 0)
         crop = tuple(map(slice, first, filled.max(axis=0) + margin + 1))
         self.affine[:3, 3] += self.affine[:3, :3] @ first
@@ -40,10 +45,12 @@ class Slicer(Painter):
         self.stored = apply_orientation(grid.volume(np.arange(grid.size)), to_ras)[crop]
         self.stored_size = grid.size
 
-        self.mean = self._volume(_grey_levels(mean_image, len(voxels)))
+        self.mean = self._volume(grey := _grey_levels(mean_image, len(voxels)))
         self.scale = pixels / (self.zooms * self.inside.shape).max()
         self.template = mni_template("t1") if in_mni else None
-        self.backdrop = "the MNI152 template" if in_mni else "the mean image"
+        self.backdrop = (
+            "the MNI152 template" if in_mni else "the mean image" if np.ptp(grey) else "the mask"
+        )
         self.axes = [a for a in range(3) if min(np.delete(self.inside.shape, a)) > 1] or [2]
         self._anatomy: dict[tuple[int, int], Array] = {}
 

@@ -15,6 +15,7 @@ from jbss_cli.report.painter import Painter, packed
 from jbss_cli.report.pixels import Picture, Scale, overlay
 from jbss_cli.report.slices import Slicer
 
+_AROUND_MM = 24
 _MARGIN = 0.07
 """Of the width, for the labels."""
 
@@ -91,14 +92,21 @@ class SurfacePainter(Painter):
         self.slicer, self.backdrop = None, "the cortical surface"
         if (voxels := region.space.subcortex()) and (kept := region.mask[voxels.features]).any():
             self.deep = sample_of[voxels.features[kept]]
-            self.slicer = Slicer(voxels.grid, voxels.voxels[kept], None, True, pixels * 3 // 4)
+            self.slicer = Slicer(
+                voxels.grid, voxels.voxels[kept], None, True, pixels * 3 // 4, _AROUND_MM
+            )
             self.backdrop += " and the MNI152 template"
 
     def main(self, values: Array, scale: Scale, centred_on: Array) -> list[Picture]:
-        return [view.picture(values, scale) for view in self.views]
+        cortex = [view.picture(values, scale) for view in self.views]
+        if not self.slicer:
+            return cortex
+        return cortex + self.slicer.one(values[self.deep], scale, centred_on[self.deep])
 
     def one(self, values: Array, scale: Scale, centred_on: Array) -> list[Picture]:
         strong = np.append(np.square(np.maximum(centred_on, 0)), 0)
+        if self.slicer and 2 * strong[self.deep].sum() >= strong.sum():
+            return self.slicer.one(values[self.deep], scale, centred_on[self.deep])
         return [
             max(self.views, key=lambda v: strong[v.samples[::4, ::4, 0]].sum()).picture(
                 values, scale

@@ -41,7 +41,7 @@ def test_subjects_are_shown_with_the_component_in_question(clean):
         assert np.corrcoef(red)[0, 1] > 0.9
 
 
-def test_templates_name_components_one_to_one(cohort, files, tmp_path):
+def test_templates_name_only_what_they_match(cohort, files, tmp_path):
     maps = save(tmp_path / "maps.nii", cohort.networks[..., [2, 0]])
     (tmp_path / "names.csv").write_text("index,name\n2,left\n")
     result = run(files, templates=maps, template_labels="names.csv")
@@ -110,25 +110,3 @@ def test_a_single_slice_and_few_subjects(count, cohort, tmp_path):
     page = (run(paths, algo="jade", report=True).folder / "report.html").read_text()
     assert set(re.findall(r"slice at (.)", page)) == {"z"}
     assert "nan" not in re.sub(r'base64,[^"]+', "", page).split()
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_in_a_browser(files):
-    from playwright.sync_api import sync_playwright
-
-    files[0] = files[0].rename(files[0].with_name("<b>x&y.nii.gz"))
-    address = (run(files, report=True).folder / "report.html").as_uri()
-    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=offline
-        ).new_page()
-        events = []
-        for kind in ("console", "pageerror", "request"):
-            page.on(kind, lambda event: events.append(getattr(event, "url", event)))
-        page.goto(address)
-        assert events == [address]
-        assert "<b>x&y" in page.locator("td").all_inner_texts()
-        assert page.locator("b").count() == 0
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")

@@ -44,7 +44,9 @@ def suggest(
     if result.record.above_chance is False:
         return [Suggestion("unsure", "the result is not above chance", each) for each in evidence]
     matches: Sequence[Match | None] = [None] * size
-    why_not = "is not known to be in MNI space"
+    why_not = (
+        "is not known to be in MNI space" if region.space.placed else "has no place in the brain"
+    )
     if templates:
         matches = templates.match(maps, region, samples)
     elif places is not None:

@@ -61,7 +61,7 @@ def _doubts(evidence: Evidence, slow: float, moving: float) -> list[str]:
         "lies near the brain's edge": evidence.edge > (0.7 if np.isnan(evidence.outside) else 0.57),
         "lies near fluid": evidence.fluid > 0.25,
         "fluctuates fast": slow > 0.3 and evidence.autocorrelation < 0.4 * slow,
-        "follows head motion": evidence.motion > moving + 0.2,
+        "jumps when the whole image does": evidence.motion > max(0.5, moving + 0.2),
     }
     return [doubt for doubt, holds in found.items() if holds]
 
