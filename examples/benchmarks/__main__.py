@@ -22,6 +22,7 @@ SECTIONS = (
     "real_data",
     "chance",
     "starts",
+    "names",
     "findings",
     "group_tests",
     "error_rates",

@@ -55,7 +55,8 @@ def measure() -> Iterator[Row]:
     personal = run(*files, "--personalise", tries=3)[0]
     yield Row("with --personalise, s", personal.seconds, "without", cost.seconds)
     yield Row("with --personalise, GB", personal.gigabytes)
-    yield Row("holding out, s", stages["hold out"], "the command", cost.seconds)
+    for stage in ("hold out", "name"):
+        yield Row(f"the stage '{stage}', s", stages[stage], "the command", cost.seconds)
     yield Row("peak memory, GB", cost.gigabytes)
     seconds, _ = timed(jbss_cli.run, files, WORK / "out", overwrite=True, report=False)
     yield Row("jbss_cli.run, s", seconds, "the command", cost.seconds)

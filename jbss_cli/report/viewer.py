@@ -12,7 +12,7 @@ from jbss_cli.report.scene import Scene
 from jbss_cli.report.slices import Slicer
 from jbss_cli.workers import Workers
 
-_FOR_THE_GROUP, _FOR_SUBJECTS = 2_000_000, 4_500_000
+_FOR_THE_GROUP, _FOR_ALL = 2_000_000, 6_000_000
 """Bytes, for 20 components."""
 _LEAST_THRESHOLD = 1.5
 _GROUP_STEP, _SUBJECT_STEP = 0.125, 0.5
@@ -46,10 +46,11 @@ def viewer_data(
         group = encoded(scene.group, _GROUP_STEP, thinning, 1)
         if len(group["levels"]) <= room * _FOR_THE_GROUP:
             break
+    left = room * _FOR_ALL - len(group["levels"])
     # Coarser maps of everyone are worth more than fine ones of a few, but only so far.
     for coarser in (thinning, 2 * thinning):
         first = subject(wanted[0], coarser)
-        count = min(int(room * _FOR_SUBJECTS) // len(first["levels"]), _MOST_SUBJECTS)
+        count = int(np.clip(left // len(first["levels"]), 0, _MOST_SUBJECTS))
         if (
             count >= len(wanted)
             or not isinstance(painter, Slicer)
@@ -57,7 +58,7 @@ def viewer_data(
         ):
             break
     rest = workers.map(lambda label: subject(label, coarser), wanted[1:count])
-    subjects, left = {}, room * _FOR_SUBJECTS
+    subjects = {}
     for label, own in zip(wanted, [first, *rest]):
         if (left := left - len(own["levels"])) >= 0:
             subjects[label] = own

@@ -98,7 +98,7 @@ def test_the_viewer_shows_the_chosen_map(flip, visit, cohort):
 
 
 def test_a_subject_for_whom_there_was_no_room(visit, monkeypatch):
-    monkeypatch.setattr(viewer, "_FOR_SUBJECTS", 1)
+    monkeypatch.setattr(viewer, "_FOR_ALL", 1)
     turn = np.array([[1, -1], [2, 1], [0, -1]])
     result = run(
         save_all(Path("s"), [image(v).as_reoriented(turn) for v in make_cohort().volumes]),

@@ -5,11 +5,13 @@ from functools import cache
 
 import numpy as np
 
+from jbss_cli.analysis.naming.shapes import depth_within, filled
 from jbss_cli.io.spaces import MNI_CODE, Grid
 from jbss_cli.io.template import mni_template
 from jbss_cli.linalg import Array, evenly
 
 STEP_MM = 3
+_DEEPEST_MM = 15
 _BRAIN_FROM = 0.2
 _MOST_SAMPLES = 12_000
 _HUMAN_MM = 60
@@ -23,7 +25,7 @@ class Anatomy:
     grey: Array
     white: Array
     depth: Array
-    """Millimetres below the brain's outer surface; zero outside it."""
+    """Millimetres below the brain's outer surface, up to 15; zero outside it."""
     origin: Array
 
     def at(self, volume: Array, places: Array) -> Array:
@@ -39,14 +41,21 @@ class Anatomy:
 
 @cache
 def anatomy() -> Anatomy:
-    from scipy import ndimage
-
     (grid, grey), (_, white) = mni_template("gm"), mni_template("wm")
     coarse = (slice(None, None, STEP_MM),) * 3
     grey, white = (np.ascontiguousarray(each[coarse]) / np.float32(255) for each in (grey, white))
-    tissue = grey + white > _BRAIN_FROM
-    brain = ndimage.binary_fill_holes(tissue | ndimage.binary_closing(tissue, iterations=2))
-    return Anatomy(grey, white, ndimage.distance_transform_edt(brain) * STEP_MM, grid.affine[:3, 3])
+    zooms = np.full(3, STEP_MM)
+    # Grown and shrunk again, which closes the sulci.
+    grown = depth_within(grey + white <= _BRAIN_FROM, zooms, 2 * STEP_MM) < 2 * STEP_MM
+    brain = filled(
+        (grey + white > _BRAIN_FROM) | (depth_within(grown, zooms, 2 * STEP_MM) >= 2 * STEP_MM)
+    )
+    return Anatomy(
+        grey,
+        white,
+        depth_within(np.pad(brain, 1), zooms, _DEEPEST_MM)[1:-1, 1:-1, 1:-1].copy(),
+        grid.affine[:3, 3],
+    )
 
 
 def lies_in_mni(grid: Grid, mask: Array, template: str | None) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from jbss_cli.analysis.measures import Measures
 from jbss_cli.analysis.naming.anatomy import anatomy
+from jbss_cli.analysis.naming.shapes import depth_within, filled
 from jbss_cli.io.spaces import Grid
 from jbss_cli.linalg import Array, correlate, standardise
 
@@ -52,21 +53,17 @@ def rim(grid: Grid, mask: Array, samples: slice, in_mni: bool) -> Array | None:
 
     Templates differ in size and masks in generosity, so in MNI space both must say so.
     """
-    from scipy import ndimage
-
     voxels = np.array(np.unravel_index(np.flatnonzero(mask)[samples], grid.shape, order="F"))
     width = _RIM_SHARE * np.median(np.ptp(voxels, axis=1) * grid.zooms)
-    step = np.maximum(1, width / 2 // grid.zooms).astype(int)
-    coarse = grid.volume(mask)[tuple(slice(None, None, each) for each in step)]
-    margins = [(int(length > 1),) * 2 for length in coarse.shape]
-    depth = ndimage.distance_transform_edt(
-        np.pad(ndimage.binary_fill_holes(coarse), margins), grid.zooms * step
-    )
-    inner = voxels // step[:, None] + np.array(margins)[:, :1]
-    found = depth[tuple(inner)] <= max(1.1 * width, 1.001 * grid.zooms.max())
+    width = max(1.1 * width, 1.001 * grid.zooms.max())
+    margins = [(int(length > 1),) * 2 for length in grid.shape]
+    depth = depth_within(np.pad(filled(grid.volume(mask)), margins), grid.zooms, 1.1 * width)
+    found = depth[tuple(voxels + np.array(margins)[:, :1])] <= width
     if in_mni:
         known = anatomy()
-        return found & (known.at(known.depth, grid.millimetres(mask)[:, samples]) <= _RIM_MM)
+        return found & (
+            known.at(known.depth, grid.millimetres_of(np.flatnonzero(mask)[samples])) <= _RIM_MM
+        )
     return found if found.mean() < 0.5 else None
 
 
