@@ -66,19 +66,35 @@ def main() -> None:
 
 
 def _run() -> None:
-    from jbss_cli.cli.commands import app
-    from jbss_cli.cli.display import complain
+    from typer import TyperException
 
+    from jbss_cli.cli import display
+    from jbss_cli.cli.commands import app
+
+    display.begin(sys.argv[1:])
     try:
-        app(prog_name="jbss")
-    except JbssError as error:
-        complain(str(error))
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except OSError as error:
+        if status := app(prog_name="jbss", standalone_mode=False):
+            display.fail("Interrupted.", status)
+        else:
+            display.succeed()
+    except TyperException as error:
+        wrong_usage: Any = error
+        wrong_usage.show()
+        display.fail(wrong_usage.format_message(), status := wrong_usage.exit_code)
+    except (JbssError, OSError, MemoryError) as error:
+        display.complain(message := _message(error))
+        display.fail(message, status := 2 if isinstance(error, UsageError) else 1)
+    except Exception as error:
+        display.fail(f"A fault in jbss: {error!r}", 1)
+        raise
+    sys.exit(status)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         cause = os.strerror(error.errno) if error.errno else error
-        complain(f"{place}{cause}. Check the output's disk and permissions.")
-        sys.exit(1)
-    except MemoryError:
-        complain("Out of memory. Give a --max-memory that this machine can provide.")
-        sys.exit(1)
+        return f"{place}{cause}. Check the output's disk and permissions."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Give a --max-memory that this machine can provide."
+    return str(error)

@@ -3,7 +3,7 @@ from typing import Any
 
 import jbss_cli
 from jbss_cli.cli import display, shared
-from jbss_cli.cli.shared import Files, FilesFrom, Json, Output, SavedResult, takes_options_of
+from jbss_cli.cli.shared import Files, FilesFrom, Output, SavedResult, takes_options_of
 
 
 @takes_options_of("apply")
@@ -12,12 +12,11 @@ def command(
     files: Files = None,
     output: Output = Path("jbss_applied"),
     files_from: FilesFrom = None,
-    as_json: Json = False,
     **options: Any,
-) -> None:
+) -> object:
     """Find a result's components in new subjects, prepared as the originals were."""
     saved, scans = jbss_cli.load_result(result), shared.inputs(files, files_from)
     options["command"] = shared.command_line()
     with display.progress_bars() as progress:
         applied = jbss_cli.apply(saved, scans, output, progress=progress, **options)
-    display.print_result(applied, as_json)
+    return display.print_result(applied)

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import jbss_cli
 from jbss_cli.cli import display, shared
-from jbss_cli.cli.shared import Json, takes_options_of
+from jbss_cli.cli.shared import takes_options_of
 
 
 @takes_options_of("bids")
@@ -34,9 +34,8 @@ def command(
     separate_runs: Annotated[
         bool, Option("--separate-runs", help="Keep runs as datasets instead of joining them.")
     ] = False,
-    as_json: Json = False,
     **options: Any,
-) -> None:
+) -> object:
     """Clean and separate an fMRIPrep folder.
 
     By default this drops non-steady-state volumes, regresses cosine drift, motion, white matter
@@ -65,7 +64,7 @@ def command(
             command=shared.command_line(),
             **options,
         )
-    display.print_result(result, as_json)
+    return display.print_result(result)
 
 
 def _hand_out(extra: list[str], lists: dict[str, list[str]]) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from jbss_cli.cli.shared import for_pipelines
 from jbss_cli.version import __version__
 
 _COMMANDS = (
@@ -20,7 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for _name in _COMMANDS:
-    app.command(_name)(import_module(f"{__package__}.{_name}").command)
+    app.command(_name)(for_pipelines(import_module(f"{__package__}.{_name}").command))
 
 
 def _print_version(asked: bool) -> None:

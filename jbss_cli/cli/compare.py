@@ -5,7 +5,7 @@ from typer import Option
 
 import jbss_cli
 from jbss_cli.cli import display, shared
-from jbss_cli.cli.shared import Files, FilesFrom, Json, Output, takes_options_of
+from jbss_cli.cli.shared import Files, FilesFrom, Output, takes_options_of
 
 
 @takes_options_of("compare")
@@ -22,15 +22,12 @@ def command(
     ] = None,
     output: Output = Path("jbss_compare"),
     files_from: FilesFrom = None,
-    as_json: Json = False,
     **options: Any,
-) -> None:
+) -> object:
     """Run several algorithms on one cohort, read and reduced once."""
     scans = shared.inputs(files, files_from)
     with display.progress_bars() as progress:
         rows = jbss_cli.compare(scans, output, algos=algos or (), progress=progress, **options)
-    if as_json:
-        display.print_json(rows)
-    else:
-        display.print_rows(rows)
-        display.say(f"Table: {output / 'comparison.tsv'}")
+    display.print_rows(rows)
+    display.say(f"Table: {output / 'comparison.tsv'}")
+    return rows

@@ -1,8 +1,10 @@
 """Progress and notices on standard error, results on standard output. Users' text stays text."""
 
+import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from jbss_cli.progress import Progress
@@ -11,6 +13,34 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from jbss_cli.results.read import Result
+
+
+@dataclass
+class Mode:
+    as_json: bool = False
+    quiet: bool = False
+    outcome: Any = None
+
+
+MODE = Mode()
+
+
+def begin(arguments: Sequence[str]) -> None:
+    """From the bare words, since a line that cannot be parsed must fail in JSON too."""
+    MODE.as_json, MODE.quiet, MODE.outcome = "--json" in arguments, "--quiet" in arguments, None
+
+
+def succeed() -> None:
+    if MODE.as_json and MODE.outcome is not None:
+        from jbss_cli.results.write import as_json
+
+        print(as_json(MODE.outcome))
+
+
+def fail(message: str, status: int) -> None:
+    if MODE.as_json:
+        failure = {"error": message, "status": status}
+        print(json.dumps((MODE.outcome or {}) | failure, indent=2, default=str))
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -22,6 +52,7 @@ def console(*, stderr: bool = False) -> "Console":
         stderr=stderr,
         force_terminal=terminal,
         width=width,
+        quiet=not stderr and (MODE.quiet or MODE.as_json),
         markup=False,
         emoji=False,
         highlight=False,
@@ -50,7 +81,7 @@ class _Bars(Progress):
             progress.TaskProgressColumn(),
             progress.TimeElapsedColumn(),
             console=self.console,
-            disable=not self.console.is_terminal,
+            disable=MODE.quiet or not self.console.is_terminal,
             redirect_stdout=False,
         )
 
@@ -62,7 +93,7 @@ class _Bars(Progress):
 
     def on_finish(self, name: str, seconds: float) -> None:
         self.bars.update(self.task, total=1, completed=1)
-        if self.bars.disable:
+        if self.bars.disable and not MODE.quiet:
             self.console.print(f"{name}: {seconds:.2f} s")
 
     def on_notice(self, message: str) -> None:
@@ -77,12 +108,6 @@ def progress_bars() -> Iterator[Progress]:
     else:
         with progress.bars:
             yield progress
-
-
-def print_json(content: object) -> None:
-    from jbss_cli.results.write import as_json
-
-    print(as_json(content))
 
 
 def print_rows(rows: Sequence[Mapping[str, Any]]) -> None:
@@ -107,11 +132,9 @@ def print_facts(facts: Mapping[str, Any]) -> None:
     console().print(table)
 
 
-def print_result(result: "Result", as_json: bool) -> None:
+def print_result(result: "Result") -> dict[str, Any]:
+    """Returns its summary."""
     record, report = result.record, result.folder / "report.html"
-    if as_json:
-        print_json(result.summary)
-        return
     method = result.plan.method
     published = bool(method and method.algo == "accm" and not method.refine)
     print_facts(
@@ -133,6 +156,7 @@ def print_result(result: "Result", as_json: bool) -> None:
             "Report": report if report.exists() else None,
         }
     )
+    return result.summary
 
 
 def _cell(value: object) -> str:

@@ -17,7 +17,7 @@ def command(
         int | None, Option(help="Cohorts for each point.  [default: 20; fig4 and table3 5]")
     ] = None,
     **options: Any,
-) -> None:
+) -> object:
     """Repeat an experiment of the ACCM paper, giving tables and a plot."""
     with display.progress_bars() as progress:
         rows = jbss_cli.experiment(
@@ -29,3 +29,4 @@ def command(
             [{"beta": f"{row['value']:g}"} | {key: row[key] for key in shown} for row in table]
         )
     display.say(f"Tables and plots: {output}")
+    return rows

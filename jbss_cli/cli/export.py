@@ -17,6 +17,8 @@ def command(
         Option("-o", "--output", help="Folder to write.  [default: jbss_fsl.ica or jbss_mat]"),
     ] = None,
     **options: Any,
-) -> None:
+) -> object:
     """Write a result for FSLeyes and randomise, or for MATLAB."""
-    display.say(f"Exported: {jbss_cli.export(result, layout, output, **options)}")
+    folder = jbss_cli.export(result, layout, output, **options)
+    display.say(f"Exported: {folder}")
+    return {"output": folder}

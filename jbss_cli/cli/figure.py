@@ -15,6 +15,8 @@ def command(
     result: Annotated[Path, Argument(help="A result folder, or one of jbss stats.")],
     output: Annotated[Path, Option("-o", "--output", help="A .png, .pdf or .svg file.")],
     **options: Any,
-) -> None:
+) -> object:
     """Draw an overview, a component, a subject, connectivity or statistics, for a paper."""
-    display.say(f"Figure: {jbss_cli.figure(result, output, **options)}")
+    path = jbss_cli.figure(result, output, **options)
+    display.say(f"Figure: {path}")
+    return {"output": path}

@@ -14,9 +14,10 @@ def command(
     output: Annotated[Path, Option("-o", "--output", help="Image to write.")] = Path("mask.nii.gz"),
     files_from: FilesFrom = None,
     **options: Any,
-) -> None:
+) -> object:
     """Compute the mask that `jbss run` would use."""
     scans = shared.inputs(files, files_from)
     with display.progress_bars() as progress:
         size = jbss_cli.compute_mask(scans, output, progress=progress, **options)
     display.say(f"{size:,} voxels: {output}")
+    return {"output": output, "n_voxels": size}

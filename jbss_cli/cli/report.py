@@ -14,6 +14,8 @@ def command(
         list[str] | None, Option(help="Whom the viewer must have, if it has no room for all.")
     ] = None,
     **options: Any,
-) -> None:
+) -> object:
     """Write a result's report.html, with the names in labels.tsv or from new templates."""
-    display.say(f"Report: {jbss_cli.rebuild_report(result, subjects=subjects, **options)}")
+    path = jbss_cli.rebuild_report(result, subjects=subjects, **options)
+    display.say(f"Report: {path}")
+    return {"output": path}

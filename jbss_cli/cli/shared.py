@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from jbss_cli.cli import display
 from jbss_cli.options import COMMANDS, DECLARED, flag
 
 Files = Annotated[
@@ -19,9 +20,9 @@ Files = Annotated[
 FilesFrom = Annotated[Path | None, Option(help="One input a line; - is standard input.")]
 SavedResult = Annotated[Path, Argument(help="A result folder.", show_default=False)]
 Output = Annotated[Path, Option("-o", "--output", help="Folder to write.")]
-Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
-Command = Callable[..., None]
+Command = Callable[..., object]
+"""Returns what `--json` prints."""
 
 
 def takes_options_of(name: str) -> Callable[[Command], Command]:
@@ -37,14 +38,43 @@ def takes(*options: str | Field[Any]) -> Callable[[Command], Command]:
         signature = inspect.signature(command)
         own = {n: p for n, p in signature.parameters.items() if p.kind is not p.VAR_KEYWORD}
 
-        def with_given(**values: Any) -> None:
-            command(**{n: value for n, value in values.items() if n in own or value is not None})
+        def with_given(**values: Any) -> object:
+            return command(
+                **{n: value for n, value in values.items() if n in own or value is not None}
+            )
 
         with_given.__doc__ = command.__doc__
         with_given.__signature__ = signature.replace(parameters=[*own.values(), *added])  # type: ignore[attr-defined]
         return with_given
 
     return decorate
+
+
+def for_pipelines(command: Command) -> Command:
+    """Add the flags that `display` obeys, and hand it the command's outcome."""
+    flags = {
+        "json": "Print the outcome or the error as JSON, and nothing else, on standard output.",
+        "quiet": "Print only errors and notices, and JSON if asked.",
+    }
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False,
+            annotation=Annotated[bool, Option(flag(name), help=text)],
+        )
+        for name, text in flags.items()
+    ]
+
+    def with_outcome(**values: Any) -> None:
+        display.MODE.outcome = command(**{n: v for n, v in values.items() if n not in flags})
+
+    signature = inspect.signature(command)
+    with_outcome.__doc__ = command.__doc__
+    with_outcome.__signature__ = signature.replace(  # type: ignore[attr-defined]
+        parameters=[*signature.parameters.values(), *added]
+    )
+    return with_outcome
 
 
 def _parameter(declared: Field[Any]) -> inspect.Parameter:

@@ -4,7 +4,7 @@ from typer import Option
 
 import jbss_cli
 from jbss_cli.cli import display
-from jbss_cli.cli.shared import Json, SavedResult, takes
+from jbss_cli.cli.shared import SavedResult, takes
 from jbss_cli.options import COMMANDS
 
 
@@ -15,18 +15,15 @@ def command(
     starts: Annotated[
         int | None, Option(help="Random starts, for algorithms that take one.  [default: 5]")
     ] = None,
-    as_json: Json = False,
     **options: Any,
-) -> None:
+) -> object:
     """Refit on split halves and from random starts, and score each component."""
     saved = jbss_cli.load_result(result)
     with display.progress_bars() as progress:
         found = jbss_cli.stability(
             saved, splits=splits, starts=starts, progress=progress, **options
         )
-    if as_json:
-        display.print_json(found)
-        return
     scores = found["reproducibility"].items()
     display.print_rows([{"component": name, "reproducibility": score} for name, score in scores])
     display.print_facts({"Cross-joint-ISI": found["cross_joint_isi"], "Saved in": saved.folder})
+    return found

@@ -4,28 +4,25 @@ from typing import Any
 
 import jbss_cli
 from jbss_cli.cli import display
-from jbss_cli.cli.shared import Json, Output, SavedResult, takes
+from jbss_cli.cli.shared import Output, SavedResult, takes
 from jbss_cli.options import Statistics
 
 _MOST_ROWS = 30
 
 
 @takes(*fields(Statistics), "jobs", "overwrite")
-def command(
-    result: SavedResult, output: Output = Path("jbss_stats"), as_json: Json = False, **options: Any
-) -> None:
+def command(result: SavedResult, output: Output = Path("jbss_stats"), **options: Any) -> object:
     """Test maps, amplitudes and connectivity, or a table of features, by permutation.
 
     Without a contrast this writes mean maps, which are descriptive only.
     """
     with display.progress_bars() as progress:
         found = jbss_cli.group_stats(result, output, progress=progress, **options)
-    if as_json:
-        display.print_json(found)
-    elif not found["contrast"]:
+    if not found["contrast"]:
         display.print_facts({"Units": found["units"], "Results": output})
     else:
         _print_findings(found, output)
+    return found
 
 
 def _print_findings(found: dict[str, Any], output: Path) -> None:
