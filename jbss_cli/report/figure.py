@@ -33,8 +33,16 @@ class Panel:
     views: Views
 
 
-def save_panels(path: Path, panels: Sequence[Panel], columns: int, scale: Scale, unit: str) -> None:
-    """In a grid, above one colour bar."""
+def save_panels(
+    path: Path,
+    panels: Sequence[Panel],
+    columns: int,
+    scale: Scale | None,
+    unit: str,
+    *,
+    signed: bool = True,
+) -> None:
+    """In a grid, above one colour bar; without a `scale`, nothing was coloured."""
     cell = (_WIDTH - _GAP * (columns + 1)) / columns
     rows = [panels[first : first + columns] for first in range(0, len(panels), columns)]
     heights = [max(_height(each, cell) + _TITLE * bool(each.title) for each in row) for row in rows]
@@ -54,8 +62,10 @@ def save_panels(path: Path, panels: Sequence[Panel], columns: int, scale: Scale,
                     _plot(place(left + 0.45, bottom + 0.35, cell - 0.55, height - 0.4), first)
                 else:
                     _show(place(left, bottom, cell, height), _pictures(panel), cell, height)
-        if has_bar:
-            _colour_bar(figure, place(_WIDTH / 2 - 1.25, 0.38, 2.5, 0.1), scale, unit)
+        if has_bar and scale:
+            _colour_bar(figure, place(_WIDTH / 2 - 1.25, 0.38, 2.5, 0.1), scale, unit, signed)
+        elif has_bar:
+            figure.text(0.5, 0.3 / total, unit, ha="center")
         figure.savefig(path)
 
 
@@ -114,7 +124,7 @@ def _plot(axes: Axes, curve: Curve) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _colour_bar(figure: Figure, axes: Axes, scale: Scale, unit: str) -> None:
+def _colour_bar(figure: Figure, axes: Axes, scale: Scale, unit: str, signed: bool) -> None:
     colours = ScalarMappable(
         Normalize(-scale.high, scale.high), ListedColormap(scale.colours()[0] / 255)
     )
@@ -123,3 +133,4 @@ def _colour_bar(figure: Figure, axes: Axes, scale: Scale, unit: str) -> None:
     figure.colorbar(
         colours, axes, orientation="horizontal", label=unit, ticks=sorted(ticks), format="%.3g"
     )
+    axes.set_xlim(-scale.high * signed, scale.high)

@@ -14,6 +14,7 @@ from jbss_cli.report.pixels import THRESHOLD, Picture, Scale, enlarge, overlay
 
 _AXIAL_SLICES = 6
 _VIEWER_MM = 2
+_UPRIGHT = np.cos(np.radians(3))
 _SIDES = (("P", "A"), ("L", "R"), ("L", "R"))
 
 
@@ -69,11 +70,11 @@ class Slicer(Painter):
     def main(self, values: Array, scale: Scale, centred_on: Array) -> list[Picture]:
         """Sagittal, coronal and axial, or the one plane of a single slice."""
         voxel = self.peak_of(centred_on)
-        return [self._slice(values, axis, voxel[axis], scale) for axis in self.axes]
+        return [self._slice(values, axis, voxel, scale) for axis in self.axes]
 
     def one(self, values: Array, scale: Scale, centred_on: Array) -> list[Picture]:
         axis = self.axes[-1]
-        return [self._slice(values, axis, self.peak_of(centred_on)[axis], scale)]
+        return [self._slice(values, axis, self.peak_of(centred_on), scale)]
 
     def more(self, values: Array, scale: Scale) -> list[Picture]:
         """Axial slices from bottom to top, if there are enough."""
@@ -82,7 +83,10 @@ class Slicer(Painter):
         areas = self.inside.sum(axis=(0, 1))
         levels = np.flatnonzero(areas > 0.25 * areas.max())
         chosen = np.linspace(0, len(levels) - 1, _AXIAL_SLICES + 2)[1:-1].round().astype(int)
-        return [self._slice(values, 2, int(level), scale) for level in np.unique(levels[chosen])]
+        x, y, _ = np.array(self.inside.shape) // 2
+        return [
+            self._slice(values, 2, (x, y, z), scale) for z in np.unique(levels[chosen]).tolist()
+        ]
 
     def outline(self) -> list[Picture]:
         """The mask itself."""
@@ -117,7 +121,9 @@ class Slicer(Painter):
     def _volume(self, values: Array) -> Array:
         return np.append(values, 0).astype(np.float32)[self.samples]
 
-    def _slice(self, values: Array, axis: int, index: int, scale: Scale) -> Picture:
+    def _slice(self, values: Array, axis: int, voxel: Sequence[int], scale: Scale) -> Picture:
+        """On a tilted grid, the coordinate holds only at that voxel."""
+        index = voxel[axis]
         extent = np.delete(self.zooms * self.inside.shape, axis)
         width, height = np.maximum(np.round(extent * self.scale), 1).astype(int).tolist()
         if (axis, index) not in self._anatomy:
@@ -126,11 +132,10 @@ class Slicer(Painter):
         plane = enlarge(
             np.where(samples < 0, 0, values[samples]), width, height, blocky=scale.exact
         )
-        centre = (np.array(self.inside.shape) - 1) / 2
-        centre[axis] = index
-        millimetres = round((self.affine @ [*centre, 1])[axis], int(self.zooms[axis] < 1)) + 0.0
+        millimetres = round((self.affine @ [*voxel, 1])[axis], int(self.zooms[axis] < 1)) + 0.0
         pixels = overlay(plane, self._anatomy[axis, index], scale)
-        return Picture(pixels, f"{'xyz'[axis]} = {millimetres:g}", *_SIDES[axis])
+        tilted = ", tilted" * bool(self.affine[axis, axis] < _UPRIGHT * self.zooms[axis])
+        return Picture(pixels, f"{'xyz'[axis]} = {millimetres:g}{tilted}", *_SIDES[axis])
 
     def _underlay(self, axis: int, index: int, width: int, height: int) -> Array:
         if self.template is None:

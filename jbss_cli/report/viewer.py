@@ -32,10 +32,10 @@ def viewer_data(
 
     def encoded(maps: Array, step: float, thinning: int, floor: float) -> dict[str, Any]:
         maps = painter.thinned(maps, thinning)
-        if is_profile:
-            step, floor = float(np.abs(maps).max()) / 127 or 1, 0
+        finest = float(max(maps.max(), -maps.min())) / 127
+        step, floor = (finest or 1, 0) if is_profile else (max(step, finest), floor)
         levels = np.clip(maps * np.float32(1 / step), -127, 127).astype(np.int8)
-        levels *= np.abs(levels) >= round(floor / step)
+        levels *= np.abs(levels) >= int(floor / step)
         return {"step": step, "thinning": thinning, "levels": packed(levels)}
 
     def subject(label: str, thinning: int) -> dict[str, Any]:

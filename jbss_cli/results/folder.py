@@ -67,7 +67,7 @@ def _outdated(folder: Path) -> list[Path]:
     with suppress(DataError):
         suggested = load_result(folder).record.suggested_names
     found = [path for path in tables if component_table.is_annotated(path, suggested)]
-    found += filter(is_edited, [folder / names.LABELS])
+    found += [path for path in [folder / names.LABELS] if is_edited(path, suggested)]
     for root, below, _ in os.walk(folder):
         inner = [Path(root, name) for name in sorted(below) if name[0] != "." and name != OUTDATED]
         found += filter(_is_derived, inner)

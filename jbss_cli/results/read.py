@@ -85,6 +85,12 @@ class Result:
                 )
 
     @property
+    def identity(self) -> dict[str, str | None]:
+        """For the summary of what is derived from it."""
+        digest = self.stamp.digest.hex() if self.stamp else None
+        return {"result": str(self.folder), "result_digest": digest}
+
+    @property
     def plan(self) -> Plan:
         return self.record.plan
 

@@ -10,7 +10,7 @@ import numpy as np
 from jbss_cli.analysis.measures import Measures
 from jbss_cli.analysis.naming.labels import Label, choose_components, labels_of, networks_first
 from jbss_cli.analysis.statistics.findings import ALPHA
-from jbss_cli.errors import DataError, JbssError, UsageError
+from jbss_cli.errors import DataError, JbssError, UsageError, some
 from jbss_cli.io.atomic import temporary_folder
 from jbss_cli.io.damage import damage_named
 from jbss_cli.io.maps import read_maps
@@ -135,7 +135,12 @@ def _of_statistics(path: Path, folder: Path, summary: dict[str, Any], asked: Pic
     if not summary.get("components"):
         raise DataError(f"{folder}: has no tested maps. Run jbss stats with --contrast.")
     result, letter = as_result(summary["result"]), summary["statistic"]
-    region, tested = result.region, summary["volumes"]
+    if summary.get("result_digest") != result.identity["result_digest"]:
+        raise DataError(
+            f"{folder}: is not known to be of what {result.folder} now holds. Run jbss stats again."
+        )
+    region, labels = result.region, labels_of(result)
+    tested = [result.component_names.index(key) for key in summary["volumes"]]
 
     def read(name: str) -> Array:
         return read_maps(folder / f"{name}{region.space.suffix}", region.space)[:, region.mask]
@@ -149,19 +154,16 @@ def _of_statistics(path: Path, folder: Path, summary: dict[str, Any], asked: Pic
     else:
         values *= np.abs(values) >= asked.threshold
         limit = f"beyond {asked.threshold:g}, not corrected"
-    rows = [row for row in range(len(tested)) if values[row].any()]
-    if asked.components:
-        chosen = choose_components(labels_of(result), asked.components, "--components")
-        rows = [row for row, key in enumerate(tested) if int(key.split("_")[1]) - 1 in chosen]
-        if len(rows) < len(chosen):
-            raise UsageError(f"{folder} tested only {', '.join(tested)}.")
-    rows = rows or list(range(len(tested)))
+    chosen = choose_components(labels, asked.components, "--components")
+    if not (rows := [row for row, index in enumerate(tested) if index in chosen]):
+        raise UsageError(f"{folder} tested only {some(labels[index].title for index in tested)}.")
+    if not asked.components:
+        rows = [row for row in rows if values[row].any()] or rows
     pixels = _LARGE_PIXELS if len(rows) == 1 else _SMALL_PIXELS
     painter = Scene.of_samples(result, meshes_for(result, asked.mesh), pixels).painter
     scale, panels = Scale.of_findings(values[rows]), []
     for row in rows:
-        title = f"{int(tested[row].split('_')[1])} {summary.get('names', {}).get(tested[row], '')}"
-        title = title.strip() + ("" if values[row].any() else ": nothing found")
+        title = _title(labels[tested[row]]) + ("" if values[row].any() else ": nothing found")
         panels.append(Panel(title, painter.main(values[row], scale, np.abs(values[row]))))
         panels += [
             Panel("", views)
@@ -169,4 +171,8 @@ def _of_statistics(path: Path, folder: Path, summary: dict[str, Any], asked: Pic
             if views and len(rows) == 1
         ]
     unit = f"{letter.replace('f', 'F')} for {summary['contrast']}; {limit}"
-    save_panels(path, panels, min(len(rows), 2), scale, unit)
+    if found := values[rows].any():
+        unit += f"; the weakest shown is {scale.low:.3g}"
+    save_panels(
+        path, panels, min(len(rows), 2), scale if found else None, unit, signed=letter != "f"
+    )

@@ -52,7 +52,7 @@ def group_stats(
     called = {key: own.name for key, own in zip(result.component_names, labels) if own.name}
     units, needed = comparable_units(result), [result.folder, asked.participants, asked.features]
     summary: dict[str, Any] = {
-        "result": str(result.folder),
+        **result.identity,
         "contrast": None,
         "covariates": list(asked.covariates),
         "units": None if asked.features else "unit variance" if asked.unit_variance else units.name,

@@ -11,8 +11,11 @@ from scans import make_cohort, run, save_all
 
 import jbss_cli
 from jbss_cli.io.meshes import fsaverage5
+from jbss_cli.io.spaces import Grid
 from jbss_cli.plan.plan import Run, Source, Subject
 from jbss_cli.report.curves import curve, time_course
+from jbss_cli.report.pixels import Scale
+from jbss_cli.report.slices import Slicer
 
 
 def texts(path):
@@ -61,7 +64,7 @@ def test_statistics_show_only_what_is_significant():
     )
     found = jbss_cli.group_stats(run(files), participants="sim/participants.tsv", contrast="group")
     written = texts(jbss_cli.figure("jbss_stats", "a.svg"))
-    assert "t for group: patient minus control; p ≤ 0.05, corrected" in written
+    assert "t for group: patient minus control; p ≤ 0.05, corrected; the weakest" in written[-1]
     (hit,) = [row for row in found["components"] if row["significant"]]
     level = float(next(text for text in written if text.startswith("z = "))[4:])
     assert abs(level - hit["z"]) <= 16
@@ -69,6 +72,21 @@ def test_statistics_show_only_what_is_significant():
         "not corrected" in text
         for text in texts(jbss_cli.figure("jbss_stats", "b.svg", threshold=2))
     )
+    assert "2" not in texts(jbss_cli.figure("jbss_stats", "none.svg", threshold=99))  # no bar
+    Path("out/labels.tsv").write_text(f"component\tname\n{hit['component']}\tV1\n")
+    assert any(text.endswith(" V1") for text in texts(jbss_cli.figure("jbss_stats", "c.svg")))
+    run(files, n_components=2)
+    with pytest.raises(jbss_cli.DataError, match="Run jbss stats again"):
+        jbss_cli.figure("jbss_stats", "d.svg")
+
+
+def test_a_tilted_slice_is_labelled_at_the_peak():
+    turn = nib.affines.from_matvec(3 * nib.eulerangles.euler2mat(x=0.4))
+    values = np.exp(-np.square(np.indices((20, 20, 20)).T - [4, 16, 5]).sum(axis=3) / 4).ravel()
+    slicer = Slicer(Grid((20, 20, 20), turn), np.arange(8000), None, False, 100)
+    _, y, z = nib.affines.apply_affine(turn, [4, 16, 5])
+    places = [each.place for each in slicer.main(values, Scale(0.5, 1), values)]
+    assert places == ["x = 12", f"y = {y:.0f}, tilted", f"z = {z:.0f}, tilted"]
 
 
 def test_a_mesh_of_the_users_own():

@@ -11,7 +11,9 @@ from scipy.io import loadmat
 
 import jbss_cli
 from jbss_cli.analysis.naming.anatomy import anatomy
+from jbss_cli.analysis.naming.evidence import rim
 from jbss_cli.io.meshes import standard_mesh
+from jbss_cli.io.spaces import Grid
 
 PLANTED = {
     "visual": [(0, -82, 6), (-10, -70, 4), (10, -70, 4)],
@@ -90,16 +92,17 @@ def test_nothing_is_named_outside_mni_space_or_in_noise(kind):
 def test_surfaces_are_named_too():
     for side in ("left", "right"):
         points = standard_mesh(10242, side, None, inflated=False).points
+        wall = np.exp(-np.square(abs(points) - [10, 18, 6]).sum(axis=1) / 250) * (points[:, 1] < 0)
         for k in range(3):
-            maps = np.array(blobs(points)[:3])
-            data = 1000 + np.random.default_rng(k).normal(size=(30, 3)) @ maps * 9
+            maps = np.array([*blobs(points)[:3], wall])
+            data = 1000 + np.random.default_rng(k).normal(size=(30, 4)) @ maps * 9
             data += np.random.default_rng([k, len(side)]).normal(size=data.shape)
             arrays = [*map(nib.gifti.GiftiDataArray, data.astype("f4"))]
             nib.save(
                 nib.GiftiImage(darrays=arrays), f"sub-{k}_hemi-{side[0].upper()}_bold.func.gii"
             )
-    rows = read_rows(run(sorted(Path().glob("*.gii"))).folder / "components.tsv")
-    assert {row["name"] for row in rows} == set(list(PLANTED)[:3])
+    rows = read_rows(run(sorted(Path().glob("*.gii")), n_components=4).folder / "components.tsv")
+    assert {row.get("name") for row in rows} == {*list(PLANTED)[:3], None}
 
 
 def test_a_label_atlas_names_components_and_no_poor_match():
@@ -139,7 +142,7 @@ def test_names_inside_a_cifti_file(use):
     assert names == [{1: "one", 4: "four"}[each.argmax() % 7] for each in result.group_matrix]
 
 
-def decide(text="Component;Name;Keep\n3;left <b>salience;TRUE\ncomponent_01;;No\n"):
+def decide(text="Component;Name;Keep;Kind\n3;left <b>salience;TRUE;network\ncomponent_01;;No\n"):
     Path("out/labels.tsv").write_text(text, encoding="utf-8-sig")
     Path("p.tsv").write_text("id\tage\n1\t20.5\n2\t31\n3\t25\n4\t40")
     return Path("out/labels.tsv").read_bytes()
@@ -187,6 +190,41 @@ def test_the_users_labels_reach_every_command(files, jbss):
     assert Path("out/outdated/1/labels.tsv").read_bytes() == decided
 
 
+def test_a_named_artefact_is_no_network_and_a_retyped_suggestion_is_kept():
+    files, maps = brain_scans()
+    fluid = suggestions(run(files, n_components=5), maps)[3]["component"]
+    started = Path("out/labels.tsv").read_text()
+    decide(f"component\tname\n{fluid}\tCSF, central\n")
+    test = {"participants": "p.tsv", "contrast": "age", "overwrite": True, "permutations": 10}
+    assert fluid not in jbss_cli.group_stats("out", **test, components="networks")["volumes"]
+    assert jbss_cli.group_stats("out", **test, components="CSF, central")["volumes"] == [fluid]
+    retyped = decide(started.replace("visual", "V1")).removeprefix(b"\xef\xbb\xbf")
+    Path("out/labels.tsv").write_bytes(retyped)
+    run(files, n_components=5)
+    assert Path("out/outdated/1/labels.tsv").read_bytes() == retyped
+
+
+def test_where_a_slab_was_cut_is_no_edge():
+    ball = np.square(np.indices((41, 41, 41)) - 20).sum(axis=0) < 20**2
+    ball[..., :20] = False
+    grid, mask = Grid(ball.shape, np.diag([4.0, 4, 4, 1])), ball.ravel("F")
+    edge = np.zeros(len(mask), bool)
+    edge[mask] = rim(grid, mask, slice(None), in_mni=False)
+    assert grid.volume(edge)[20, 20, [20, 39]].tolist() == [False, True]
+
+
+def test_a_freesurfer_lookup_table():
+    files, maps = brain_scans()
+    save(
+        Path("atlas.nii"),
+        (3 * (maps[..., 0] > 0.3) + 17 * (maps[..., 1] > 0.3)).astype("i2"),
+        AFFINE,
+    )
+    Path("lut.txt").write_text("# table\n0 NONE 0 0 0 0\n 3 Area 17  120 18 134 0\n17 thinking\n")
+    result = run(files, n_components=5, templates="atlas.nii", template_labels="lut.txt")
+    assert [row.get("name") for row in suggestions(result, maps)[:2]] == ["Area 17", "thinking"]
+
+
 def test_what_nobody_edited_is_simply_replaced():
     files, _ = brain_scans()
     for _ in range(2):
@@ -202,6 +240,12 @@ def test_what_nobody_edited_is_simply_replaced():
         ("component\tname\n1\ta\n01\tb\n", "two rows"),
         ("component\tlabel\n1\ta\n", "no column 'name' or 'keep'"),
         ("component\tname\n\ta\n", "no component"),
+        ("component\tname\tkeep\n1\tno\n", "Move it to keep"),
+        ("component\tname\tkeep\n1\t\t\tno\n", "under no heading"),
+        ("component\tname\tkept\n1\t\tno\n", "none called 'keep'"),
+        ("component\tlabel\tkeep\n1\ta\tno\n", "none called 'name'"),
+        ('component\tname\tkeep\n1\t"a\tyes\n2\tb"\tno\n', "joins rows"),
+        ("component\tname\tkeep\tsuggestion\n1\t\tyes\tmine\n", "not the suggestion"),
     ],
 )
 def test_an_unclear_decision_is_refused(text, message, files):

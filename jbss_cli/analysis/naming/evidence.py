@@ -14,6 +14,7 @@ _THRESHOLD = 2.0
 _RIM_MM, _DEEP_MM = 6, 12
 _RIM_SHARE = 0.065
 """Of the mask's width: 10 mm in a human."""
+_A_CUT = 0.6
 _MOST_SUBJECTS = 50
 _FEWEST_STEPS = 8
 
@@ -56,15 +57,23 @@ def rim(grid: Grid, mask: Array, samples: slice, in_mni: bool) -> Array | None:
     voxels = np.array(np.unravel_index(np.flatnonzero(mask)[samples], grid.shape, order="F"))
     width = _RIM_SHARE * np.median(np.ptp(voxels, axis=1) * grid.zooms)
     width = max(1.1 * width, 1.001 * grid.zooms.max())
-    margins = [(int(length > 1),) * 2 for length in grid.shape]
-    depth = depth_within(np.pad(filled(grid.volume(mask)), margins), grid.zooms, 1.1 * width)
-    found = depth[tuple(voxels + np.array(margins)[:, :1])] <= width
+    box = filled(grid.volume(mask))
+    box = box[tuple(slice(own[0], own[-1] + 1) for own in map(np.flatnonzero, _areas(box)))]
+    # A face as large as a cross-section is where the brain was cut off, and no edge of it.
+    margins = np.array([own[[0, -1]] < _A_CUT * own.max() for own in _areas(box)], int)
+    first = np.array([np.flatnonzero(own)[0] for own in _areas(grid.volume(mask))])
+    depth = depth_within(np.pad(box, margins), grid.zooms, 1.1 * width)
+    found = depth[tuple(voxels + (margins[:, 0] - first)[:, None])] <= width
     if in_mni:
         known = anatomy()
         return found & (
             known.at(known.depth, grid.millimetres_of(np.flatnonzero(mask)[samples])) <= _RIM_MM
         )
     return found if found.mean() < 0.5 else None
+
+
+def _areas(volume: Array) -> list[Array]:
+    return [volume.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
 
 
 def of_time_courses(measures: Measures) -> dict[str, Array]:

@@ -12,10 +12,8 @@ from jbss_cli.errors import UsageError, some
 from jbss_cli.io.tsv import format_cell, unescape
 from jbss_cli.results import names
 from jbss_cli.results.component_table import read_cells
-from jbss_cli.results.decisions import Decision, read_decisions
+from jbss_cli.results.decisions import KINDS, Decision, read_decisions
 from jbss_cli.results.read import Result
-
-_KINDS = ("network", "unsure", "artefact")
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Label:
 
     @property
     def kind(self) -> str:
-        return kind if (kind := self.cells.get("kind", "")) in _KINDS else "unsure"
+        return kind if (kind := self.cells.get("kind", "")) in KINDS else "unsure"
 
     @property
     def keep(self) -> bool:
@@ -48,8 +46,8 @@ class Label:
 
     @property
     def group(self) -> str:
-        """Its place on a page. What the user has named and kept counts as a network."""
-        return "dropped" if not self.keep else "network" if self.decision.name else self.kind
+        """Its place on a page. A name alone changes nothing, since people name noise too."""
+        return (self.decision.kind or self.kind) if self.keep else "dropped"
 
 
 def cells_of(suggestion: Suggestion) -> dict[str, Any]:
@@ -65,7 +63,9 @@ def labels_of(result: Result) -> list[Label]:
             {k: cell for k, v in cells_of(each).items() if (cell := format_cell(v)) != "n/a"} | row
             for each, row in zip(suggest(Measures(result)), rows)
         ]
-    decisions = read_decisions(result.folder / names.LABELS, len(rows))
+    suggested = {key: row.get("name", "") for key, row in zip(result.component_names, rows)}
+    suggested |= result.record.suggested_names  # later templates may have changed the table's
+    decisions = read_decisions(result.folder / names.LABELS, len(rows), suggested)
     return [Label(index + 1, *each) for index, each in enumerate(zip(rows, decisions))]
 
 
@@ -75,7 +75,7 @@ def networks_first(labels: Sequence[Label]) -> list[Label]:
     def place(label: Label) -> tuple[int, str, str, int]:
         name = (label.name or "").casefold()
         family = re.sub(r"^((left|right|anterior|posterior|lateral) )+", "", name)
-        return (*_KINDS, "dropped").index(label.group), family or "~", name, label.number
+        return (*KINDS, "dropped").index(label.group), family or "~", name, label.number
 
     return sorted(labels, key=place)
 
@@ -112,4 +112,4 @@ def _called(labels: Sequence[Label], word: str, flag: str) -> list[Label]:
 
 
 def _words(text: str) -> str:
-    return f" {' '.join(re.split(r'[ _-]+', text.casefold().strip()))} "
+    return f" {' '.join(re.split(r'[ ,_-]+', text.casefold().strip()))} "

@@ -26,8 +26,13 @@ _GOOD, _GOOD_IF_DEEP = 0.4, 0.6
 _ONE_SIDED = 0.8
 
 
-def match_networks(maps: Array, shares: Array, places: Array, inside: Array) -> list[Match]:
-    """N×T maps over 3×T MNI coordinates. Only samples `inside` the brain are compared."""
+def match_networks(
+    maps: Array, shares: Array, places: Array, inside: Array, *, has_depths: bool
+) -> list[Match]:
+    """N×T maps over 3×T MNI coordinates. Only samples `inside` the brain are compared.
+
+    Without `has_depths` the samples are cortex alone, whose medial wall lies beside the thalamus.
+    """
     names, templates = _templates(places[:, inside])
     similarity = correlate(np.maximum(maps[:, inside], 0), templates)
     families = np.array([name.split()[-1] for name in names])
@@ -37,6 +42,7 @@ def match_networks(maps: Array, shares: Array, places: Array, inside: Array) -> 
         name, r = names[row.argmax()], float(row.max())
         is_clear = r >= STRONG or r - row[families != families[row.argmax()]].max() >= LEAD
         is_good = bool(is_clear and r >= (_GOOD_IF_DEEP if name in _DEEP else _GOOD))
+        is_good &= has_depths or name not in _DEEP or name == "medial temporal"
         if has_sides and max(left, right) >= _ONE_SIDED:
             name = f"{'left' if left > right else 'right'} {name}"
         matches.append(Match(name, r, is_good))

@@ -59,7 +59,11 @@ def suggest(
             known = np.isfinite(places[0, samples])
             own = energy_shares(maps[:, samples][:, known])
             matches = match_networks(
-                maps[:, samples][:, known], own, places[:, samples][:, known], inside[known]
+                maps[:, samples][:, known],
+                own,
+                places[:, samples][:, known],
+                inside[known],
+                has_depths=bool(grid or region.space.subcortex()),
             )
     return verdict.suggest(evidence, matches, why_not)
 

@@ -22,6 +22,8 @@ from jbss_cli.options import Guides, PathLike
 _NAME_COLUMNS = ("name", "label", "network")
 _GOOD, _GOOD_INSIDE = 0.4, 0.25
 _MOST_LABELS = 2000
+_NUMBERED = re.compile(r"(\d+)\s+([^\t]+?)(?:(?:\s+\d+){3,4})?")
+"""An index, a name, and perhaps a colour."""
 _PLACEHOLDER = re.compile(r"(component_|#|map ?)?\d*", re.IGNORECASE)
 
 
@@ -103,8 +105,11 @@ def names_inside(path: PathLike) -> dict[int, str]:
 
 
 def _read_names(path: Path, numbers: list[int]) -> dict[int, str]:
-    """A table with `index` and `name` columns, or one name a line."""
+    """A table with `index` and `name` columns, a FreeSurfer lookup table, or one name a line."""
     lines = read_lines(path)
+    numbered = [_NUMBERED.fullmatch(line.strip()) for line in lines if not line.startswith("#")]
+    if numbered and all(numbered):
+        return _by_index(path, {int(each[1]): each[2] for each in numbered if each}, numbers)
     plain = not any(mark in line for line in lines for mark in "\t,;")
     if plain and (names := _in_order(lines, numbers)):
         return names
@@ -120,13 +125,18 @@ def _read_names(path: Path, numbers: list[int]) -> dict[int, str]:
             return names
         raise DataError(f"{path}: {len(texts)} names for {len(numbers)} maps. Add an index column.")
     indices = table.numbers([table.index("index")])[:, 0]
+    return _by_index(path, dict(zip(indices.tolist(), texts)), numbers)
+
+
+def _by_index(path: Path, names: dict[Any, str], numbers: list[int]) -> dict[int, str]:
+    indices = np.array(list(names))
     # An atlas's table may list its background, and labels that the image lacks.
     counts_from_zero = indices.min() == 0 and indices.max() < numbers[-1]
     if counts_from_zero or (indices % 1).any() or not np.isin(indices, numbers).any():
         raise DataError(
             f"{path}: index must count the {len(numbers)} maps from 1, or be the atlas's labels."
         )
-    return dict(zip(indices.astype(int).tolist(), texts))
+    return {int(index): name for index, name in names.items()}
 
 
 def _in_order(names: list[str], numbers: list[int]) -> dict[int, str] | None:

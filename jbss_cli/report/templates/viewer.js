@@ -117,11 +117,8 @@
           for (let x = 0, at = 0; x < shape[0]; x++)
             for (let y = 0; y < shape[1]; y++)
               for (let z = 0; z < shape[2]; z++)
-                if (inside[at++]) {
-                  const value = stored[n * size + origin + x * strides[0] + y * strides[1] + z * strides[2]];
-                  decoded.push(clamp(value / data.group.step + 127, 254) - 127);
-                }
-        return { decoded: Int8Array.from(decoded), step: data.group.step, thinning: 1 };
+                if (inside[at++]) decoded.push(stored[n * size + origin + x * strides[0] + y * strides[1] + z * strides[2]]);
+        return { decoded: Int16Array.from(decoded, (value) => value * 64), step: 1 / 64, thinning: 1 };
       },
       mount(strip) {
         const panels = part.axes.map((axis) => {
@@ -197,7 +194,7 @@
         return (maps, own) => {
           length = own.length;
           const context = canvas.getContext("2d");
-          const reach = 128 * maps.step;
+          const reach = 128 * Math.max(data.group.step, data.subjects[subject.value][1]?.step ?? 0);
           const x = (at) => ((at + 0.5) / length) * 1000;
           context.clearRect(0, 0, 1000, 260);
           context.fillStyle = "#aab2bb";
