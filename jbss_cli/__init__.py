@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from jbss_cli.workflows.apply import apply as apply
     from jbss_cli.workflows.bids import run_bids as run_bids
     from jbss_cli.workflows.compare import compare as compare
+    from jbss_cli.workflows.connectivity import connectivity as connectivity
     from jbss_cli.workflows.experiment import experiment as experiment
     from jbss_cli.workflows.figure import figure as figure
     from jbss_cli.workflows.inspect import inspect as inspect
+    from jbss_cli.workflows.project import project as project
     from jbss_cli.workflows.rebuild import rebuild_report as rebuild_report
     from jbss_cli.workflows.rebuild import score_result as score_result
     from jbss_cli.workflows.run import run as run
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from jbss_cli.workflows.stages import compute_mask as compute_mask
     from jbss_cli.workflows.stages import reduce as reduce
     from jbss_cli.workflows.stats import group_stats as group_stats
+    from jbss_cli.workflows.task import task as task
 
 # Imported on first use, so that `jbss --help` does not wait for NumPy.
 _LAZY = {
@@ -45,6 +48,9 @@ _LAZY = {
     "compare": "workflows.compare",
     "experiment": "workflows.experiment",
     "figure": "workflows.figure",
+    "task": "workflows.task",
+    "connectivity": "workflows.connectivity",
+    "project": "workflows.project",
     "inspect": "workflows.inspect",
     "rebuild_report": "workflows.rebuild",
     "score_result": "workflows.rebuild",

@@ -9,8 +9,9 @@ from jbss_cli.cli.shared import for_pipelines
 from jbss_cli.version import __version__
 
 _COMMANDS = (
-    "run", "bids", "apply", "inspect", "report", "figure", "stability", "stats", "export", "score",
-    "demo", "hybrid", "compare", "experiment", "mask", "reduce",
+    "run", "bids", "apply", "inspect", "report", "figure", "stability", "stats", "task",
+    "connectivity", "project", "export", "score", "demo", "hybrid", "compare", "experiment",
+    "mask", "reduce",
 )  # fmt: skip
 
 app = typer.Typer(

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Container, Iterator, Mapping, Sequence
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 from jbss_cli.errors import DataError
@@ -57,12 +57,24 @@ def brain_mask_beside(bold: Path) -> Path | None:
     return _beside(bold, ("desc-brain_mask.nii.gz", "desc-brain_mask.nii"), ("echo", "part", "res"))
 
 
-def sidecar_tr(scan: Path, stem: str) -> float | None:
+def events_for(bold: Path, root: Path | None) -> Path | None:
+    """By BIDS inheritance, within a raw dataset or else the scan's own."""
+    pairs = {k: v for k, v in entities(bold.name).items() if k not in _OF_THE_OUTPUT}
+    below = Path(*(f"{key}-{pairs[key]}" for key in ("sub", "ses") if key in pairs), "func")
+    places = [below, *below.parents]
+    folders = [root / each for each in places] if root else bold.parents[: len(places)]
+    found = (
+        _companions(folder, pairs, ["events.tsv"], set(pairs) - {"task"}) for folder in folders
+    )
+    return next(chain.from_iterable(found), None) if "task" in pairs else None
+
+
+def sidecar_number(scan: Path, stem: str, key: str) -> float | None:
     """From the scan's own JSON file, or else the nearest that it inherits."""
     for sidecar in _sidecars(scan, stem):
         try:
-            if tr := json.loads(sidecar.read_bytes()).get("RepetitionTime"):
-                return float(tr)
+            if value := json.loads(sidecar.read_bytes()).get(key):
+                return float(value)
         except (ValueError, TypeError, AttributeError) as error:
             raise DataError(f"{sidecar}: not a valid JSON sidecar ({error}).") from error
     return None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jbss_cli.errors import DataError
 from jbss_cli.io import folder, gifti, hdf5, matlab, npy, parcels, volumes
-from jbss_cli.io.bids import sidecar_tr
+from jbss_cli.io.bids import sidecar_number
 from jbss_cli.io.damage import damage_named
 from jbss_cli.io.scan import Hints, Scan, plausible_tr
 
@@ -34,7 +34,11 @@ def open_scans(path: Path, hints: Hints) -> list[Scan]:
         for suffixes, opener in FORMATS.items():
             if path.name.lower().endswith(suffixes):
                 scans = opener(path, hints)
-                stated = sidecar_tr(path, stem(path)) if scans[0].n_volumes > 1 else None
+                stated = (
+                    sidecar_number(path, stem(path), "RepetitionTime")
+                    if scans[0].n_volumes > 1
+                    else None
+                )
                 tr = stated if stated == 1 else stated and plausible_tr(stated)
                 return [replace(scan, tr=tr or scan.tr) for scan in scans]
     raise DataError(f"{path}: unknown format. jbss reads {', '.join(SUFFIXES)}.")

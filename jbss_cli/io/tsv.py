@@ -1,7 +1,7 @@
 """Write BIDS-style tables, in which no spreadsheet takes text for a formula."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,10 @@ def write_table(path: Path, names: Sequence[str], rows: Iterable[Sequence[object
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerow(map(format_cell, names))
         writer.writerows(map(format_cell, row) for row in rows)
+
+
+def write_records(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    write_table(path, list(rows[0]), (list(row.values()) for row in rows))
 
 
 def write_numbers(path: Path, names: Sequence[str], values: Array) -> None:

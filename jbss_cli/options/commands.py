@@ -66,6 +66,7 @@ COMMANDS = {
     "run": _names(*_GROUPS),
     "bids": _names(*_GROUPS, but=("truth", "key", "time_axis", "voxel_order", "join_runs")),
     "apply": _names(*_GROUPS[1:], but=("n_components", "reference", "mask", "domain")),
+    "project": (*_names(Reading, Cleaning, Selection, but=("mask", "domain")), "jobs", "overwrite"),
     "compare": _names(
         *_GROUPS,
         but=("algo", "init", "refine", "personalise", "report", *_names(Guides, but=("truth",))),

@@ -50,7 +50,7 @@ def plan_run(
         skipped = max(map(confounds.non_steady_volumes, tables), default=0)
     chosen = confounds.choose_columns(tables[0], cleaning) if tables else {}
     beside = confounds_beside(scan.path) if needs_motion and not tables else None
-    moved = confounds.displacement([_read(scan, beside)] if beside else tables)
+    moved = confounds.displacement([_read(beside, scan.name, scan.n_volumes)] if beside else tables)
     if moved is None and is_cleaned(scan.path) and (motion := motion_beside(scan.path)):
         moved = confounds.displacement([read_table(motion)])
         if moved is not None and len(moved) != scan.n_volumes:
@@ -99,7 +99,9 @@ def reopen_run(run: Run, scan: Scan, cleaning: Cleaning) -> OpenRun:
     run, table = replace(run, tr=run.tr or scan.tr), None
     _check(run, scan)
     if run.regressors:
-        table = _read(scan, Path(run.table) if run.table else _required_beside(scan))
+        table = _read(
+            Path(run.table) if run.table else _required_beside(scan.path), scan.name, scan.n_volumes
+        )
     return _opened(run, scan, table, cleaning, None)
 
 
@@ -110,11 +112,11 @@ def _tables(scan: Scan, given: Path | None, cleaning: Cleaning, fmriprep: bool) 
             raise UsageError("--scrub reads framewise displacement from --confounds or --denoise.")
         return []
     needed = not given and (cleaning.steps or cleaning.scrub or cleaning.dummy_scans is None)
-    beside = _required_beside(scan) if needed else confounds_beside(scan.path)
-    tables = [_read(scan, given)] if given else []
+    beside = _required_beside(scan.path) if needed else confounds_beside(scan.path)
+    tables = [_read(given, scan.name, scan.n_volumes)] if given else []
     if beside and not (given and given.samefile(beside)):
         try:
-            tables.append(_read(scan, beside))
+            tables.append(_read(beside, scan.name, scan.n_volumes))
         except DataError:
             # A table that nothing depends on may be for the scan before it was trimmed.
             if needed or (fmriprep and cleaning.dummy_scans is None):
@@ -122,22 +124,22 @@ def _tables(scan: Scan, given: Path | None, cleaning: Cleaning, fmriprep: bool) 
     return tables
 
 
-def _required_beside(scan: Scan) -> Path:
-    if (path := confounds_beside(scan.path)) is None:
+def _required_beside(scan: Path) -> Path:
+    if (path := confounds_beside(scan)) is None:
         raise DataError(
-            f"{scan.path}: there is no {confounds_name(scan.path)} beside it. Name a table with "
+            f"{scan}: there is no {confounds_name(scan)} beside it. Name a table with "
             "--confounds, or turn regression off with --denoise none --dummy-scans 0."
         )
     return path
 
 
-def _read(scan: Scan, path: Path) -> Table:
+def _read(path: Path, scan: str, n_volumes: int) -> Table:
     table = read_table(path)
-    if len(table) + len(table.gaps) == scan.n_volumes:
+    if len(table) + len(table.gaps) == n_volumes:
         table = table.with_gaps()
-    if len(table) != scan.n_volumes:
+    if len(table) != n_volumes:
         raise DataError(
-            f"{path}: has {len(table)} rows, but {scan.name} has {scan.n_volumes} volumes. "
+            f"{path}: has {len(table)} rows, but {scan} has {n_volumes} volumes. "
             "Confounds need a row for every volume, dummy volumes included."
         )
     return table
@@ -150,23 +152,43 @@ def _check(run: Run, scan: Scan) -> None:
         )
     if run.smooth and not scan.space.grid:
         raise DataError(f"{scan.name}: --smooth needs volume images, not {scan.space.describe()}.")
+    check_filter(run, scan.name)
+
+
+def check_filter(run: Run, name: str) -> None:
     if not run.filters:
         return
     if run.tr is None:
-        raise DataError(f"{scan.name}: filtering needs the TR, and none can be trusted. Give --tr.")
+        raise DataError(f"{name}: filtering needs the TR, and none can be trusted. Give --tr.")
     if max(run.high_pass or 0, run.low_pass or 0) >= 0.5 / run.tr:
         raise DataError(
-            f"{scan.name}: at a TR of {run.tr:g} s, cut-offs must be below {0.5 / run.tr:.3g} Hz."
+            f"{name}: at a TR of {run.tr:g} s, cut-offs must be below {0.5 / run.tr:.3g} Hz."
         )
     if (count := run.n_volumes - run.skipped) < FILTER_PADDING:
-        raise DataError(f"{scan.name}: {count} volumes are too few to filter. Use --detrend.")
+        raise DataError(f"{name}: {count} volumes are too few to filter. Use --detrend.")
+
+
+def recorded_regressors(run: Run, cleaning: Cleaning) -> tuple[Array | None, int]:
+    """What was regressed from a run and the rank that was left, without opening the scan."""
+    if not run.regressors:
+        return _regressors(run, None, cleaning)
+    scan = Path(run.source.path)
+    path = Path(run.table) if run.table else _required_beside(scan)
+    if not path.exists():
+        raise DataError(f"{path}: is gone, but is needed to clean as the scan was. Restore it.")
+    return _regressors(run, _read(path, scan.name, run.n_volumes), cleaning)
 
 
 def _opened(
     run: Run, scan: Scan, table: Table | None, cleaning: Cleaning, moved: Array | None
 ) -> OpenRun:
+    values, rank = _regressors(run, table, cleaning)
+    return OpenRun(run, scan, values, moved, rank)
+
+
+def _regressors(run: Run, table: Table | None, cleaning: Cleaning) -> tuple[Array | None, int]:
     if run.n_kept < 2 or (run.filters and np.ptp(run.kept) + 1 < FILTER_PADDING):
-        return OpenRun(run, scan, None, moved, 0)  # scrubbed away
+        return None, 0  # scrubbed away
     lost, values = 1 + run.detrend, None
     chosen = confounds.choose_columns(table, cleaning) if table else {}
     if table and chosen:
@@ -181,4 +203,4 @@ def _opened(
                 f"{table.path}: {len(columns)} confounds leave nothing of {run.n_kept} volumes. "
                 "Choose fewer with --confound-columns or --denoise."
             )
-    return OpenRun(run, scan, values, moved, run.n_kept - lost)
+    return values, run.n_kept - lost

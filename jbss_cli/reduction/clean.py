@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jbss_cli.linalg import Array, spans, unit_rows
-from jbss_cli.plan.cleaning import OpenRun
 from jbss_cli.plan.plan import Run
 
 _ORDER = 5
@@ -33,9 +32,9 @@ class Cleaner:
     """The filter."""
 
     @classmethod
-    def of(cls, opened: OpenRun) -> "Cleaner":
-        run, length = opened.run, opened.run.n_volumes - opened.run.skipped
-        regressors = np.zeros((length, 0)) if opened.regressors is None else opened.regressors
+    def of(cls, run: Run, regressors: Array | None, max_rank: int) -> "Cleaner":
+        length = run.n_volumes - run.skipped
+        regressors = np.zeros((length, 0)) if regressors is None else regressors
         # A constant column is left as exact zeros, so that rounding cannot make it a regressor.
         regressors = regressors - regressors[run.kept[0] - run.skipped]
         if run.filters:
@@ -45,7 +44,7 @@ class Cleaner:
             regressors = np.hstack([regressors[run.kept - run.skipped], ramp[:, : run.detrend]])
         columns = np.column_stack([np.ones(run.n_kept), regressors - regressors.mean(axis=0)])
         vectors, values, _ = np.linalg.svd(unit_rows(columns.T).T, full_matrices=False)
-        cleaner = cls(run, vectors[:, values > 1e-12].astype(np.float32), opened.max_rank)
+        cleaner = cls(run, vectors[:, values > 1e-12].astype(np.float32), max_rank)
         if not run.filters or length > _LONGEST_MATRIX:
             return cleaner
         matrix = cleaner._regressed(_filtered(run, np.eye(length)))
@@ -78,11 +77,15 @@ class Cleaner:
 
 
 def _filtered(run: Run, block: Array) -> Array:
+    return filter_kept(run, block[run.kept - run.skipped])
+
+
+def filter_kept(run: Run, rows: Array) -> Array:
     """Scrubbed volumes at either end are cut off first, since nothing could fill them in."""
     from scipy import signal
 
     kept = run.kept - run.kept[0]
-    series = _bridged(block[run.kept - run.skipped].astype(float), kept)
+    series = _bridged(rows.astype(float), kept)
     if run.detrend:
         series = signal.detrend(series, axis=0)
     cuts = [hertz for hertz in (run.high_pass, run.low_pass) if hertz]

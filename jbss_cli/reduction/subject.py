@@ -10,6 +10,7 @@ from jbss_cli.errors import DataError
 from jbss_cli.io.regions import Region, load
 from jbss_cli.linalg import Array, spans
 from jbss_cli.plan.cleaning import FILTER_PADDING, OpenRun
+from jbss_cli.plan.plan import Run
 from jbss_cli.reduction.clean import Cleaner
 from jbss_cli.reduction.halves import reduce_by_halves, reduce_halves
 from jbss_cli.reduction.mask import NOTHING, Reach
@@ -156,6 +157,12 @@ def reduce_subject(runs: Sequence[OpenRun], reach: Reach, recipe: Recipe) -> Red
     return replace(reduced, halves=halves, half_axes=half_axes)
 
 
+def cleaned_run(opened: OpenRun, region: Region, *, temporal: bool) -> tuple[Run, Array, Array]:
+    """The run without its blank volumes, its centred and cleaned data, and which features vary."""
+    part = _clean(opened, region, Recipe(0, temporal), None)
+    return opened.run.without_blanks(part.blank), part.data, part.usable
+
+
 def _clean(opened: OpenRun, region: Region, recipe: Recipe, out: Array | None) -> _Cleaned:
     run = opened.run
     data = load(
@@ -180,7 +187,7 @@ def _clean(opened: OpenRun, region: Region, recipe: Recipe, out: Array | None) -
         if not has_baseline(data, usable):
             means = np.zeros(region.size, np.float32)
             return _Cleaned(data, means, usable, None, len(data), True, survey, new)
-    cleaner = Cleaner.of(opened) if run.is_cleaned else None
+    cleaner = Cleaner.of(run, opened.regressors, opened.max_rank) if run.is_cleaned else None
     means, usable = _centre(data, run.kept - run.skipped, cleaner)
     rank = cleaner.rank if cleaner else len(data) - 1
     return _Cleaned(data[: run.n_kept], means, usable, cleaner, rank, False, survey, new)

@@ -14,10 +14,11 @@ from jbss_cli.analysis.naming.labels import Label, labels_of, networks_first
 from jbss_cli.analysis.quality import quality_rows
 from jbss_cli.io.meshes import Mesh
 from jbss_cli.linalg import Array
+from jbss_cli.report.brief import Matrix, matrix_cells
 from jbss_cli.report.curves import curve, time_course
 from jbss_cli.report.html import render
 from jbss_cli.report.methods import methods_paragraph, shareable_command
-from jbss_cli.report.pixels import THRESHOLD, Scale, colour_bar, diverging, heatmap
+from jbss_cli.report.pixels import THRESHOLD, Scale, colour_bar, heatmap
 from jbss_cli.report.scene import Scene
 from jbss_cli.report.slices import Slicer
 from jbss_cli.report.viewer import viewer_data
@@ -166,19 +167,11 @@ class _Page:
             "scv": heatmap(measures.scv_correlations[index]),
         }
 
-    def connectivity(self, labels: Sequence[Label]) -> list[tuple[str, int, list[Any]]]:
-        """Rows of cells: a colour, a mark and the value."""
+    def connectivity(self, labels: Sequence[Label]) -> Matrix:
         if (mean := self.measures.mean_connectivity) is None or len(labels) < 2:
             return []
         order = [label.number - 1 for label in labels]
-        return [
-            (
-                label.title,
-                label.number,
-                [None if m == n else (diverging(mean[n, m]), "", mean[n, m]) for m in order],
-            )
-            for label, n in zip(labels, order)
-        ]
+        return matrix_cells(mean[np.ix_(order, order)], labels)
 
     def quality(self) -> dict[str, Any]:
         measures, result, painter = self.measures, self.measures.result, self.scene.painter

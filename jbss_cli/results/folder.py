@@ -55,6 +55,7 @@ def _manifest_of(result: Result) -> Manifest:
     files = {*names.FIXED, record.group_components, names.mask(suffix)}
     for subject in record.subjects:
         files |= {subject.components, subject.mixing, subject.personal or subject.components}
+        files.add(names.subject_times(subject.label))
         if result.temporal:
             files |= {names.subject_mixing(subject.label, ending) for ending in names.MAP_SUFFIXES}
     return Manifest(_KIND, frozenset(name for name in files if (result.folder / name).exists()))

@@ -16,6 +16,7 @@ CONNECTIVITY_TABLE = "connectivity.tsv"
 QUALITY_TABLE = "quality.tsv"
 STABILITY_TABLE = "stability.tsv"
 STABILITY_SUMMARY = "stability.json"
+FEATURES = "features.tsv"
 REPORT = "report.html"
 SUBJECTS = "subjects"
 
@@ -43,6 +44,10 @@ def subject_maps(label: str, suffix: str) -> str:
 
 def personal_maps(label: str, suffix: str) -> str:
     return f"{SUBJECTS}/{label}_personal{suffix}"
+
+
+def subject_times(label: str) -> str:
+    return f"{SUBJECTS}/{label}_times.tsv"
 
 
 def subject_mixing(label: str, suffix: str = ".tsv") -> str:

@@ -19,7 +19,7 @@ from jbss_cli.fit import Fit
 from jbss_cli.io.hdf5_files import create_file
 from jbss_cli.io.regions import Region
 from jbss_cli.io.spaces import component_names
-from jbss_cli.io.tsv import write_numbers
+from jbss_cli.io.tsv import write_numbers, write_table
 from jbss_cli.linalg import Array
 from jbss_cli.options import Options
 from jbss_cli.plan.cleaning import OpenRun
@@ -77,6 +77,8 @@ def save(
     for _ in runtime.progress.track("write", written, len(subjects)):
         pass
     with runtime.progress.stage("write group"):
+        for subject in plan.subjects:
+            write_times(folder, subject)
         space = samples.space
         space.write(
             folder / names.group_maps(space.suffix), fit.components.group_maps, samples.mask
@@ -128,6 +130,16 @@ def save(
         ),
         plan=plan,
     )
+
+
+def write_times(folder: Path, subject: Subject) -> None:
+    """Which volume each row of the time courses is."""
+    rows = (
+        (number, volume, f"{volume * run.tr:.10g}" if run.tr else None)
+        for number, run in enumerate(subject.runs, 1)
+        for volume in run.kept.tolist()
+    )
+    write_table(folder / names.subject_times(subject.label), ("run", "volume", "time"), rows)
 
 
 def _write_subject(folder: Path, samples: Region, subject: _FittedSubject) -> None:

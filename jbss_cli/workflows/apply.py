@@ -1,10 +1,10 @@
 """A saved result's components, found in new subjects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from jbss_cli.options import PathLike, check_keywords
+from jbss_cli.options import Options, PathLike, check_keywords
 from jbss_cli.plan.inherit import inherited_options
 from jbss_cli.plan.sources import Request, given_region
 from jbss_cli.progress import Progress
@@ -26,10 +26,17 @@ def apply(
     The keywords are the options of `jbss apply`, and override what the result recorded.
     """
     check_keywords("apply", options)
-    result, scans, progress = as_result(result), Request.of(files).paths, progress or Progress()
-    plan = result.plan
-    mask = fixed.read if (fixed := result.fixed_region) else given_region(plan.reading)
-    inherited = inherited_options(plan, options, scans, mask, progress)
-    joins = inherited.reading.join_runs
-    request = Request(scans, plan.fmriprep, separate_runs=plan.fmriprep and not joins)
+    result, progress = as_result(result), progress or Progress()
+    request, inherited = follow(result, files, options, progress)
     return run_request(request, Path(output), inherited, progress, command, earlier=result)
+
+
+def follow(
+    result: Result, files: Iterable[PathLike], given: Mapping[str, Any], progress: Progress
+) -> tuple[Request, Options]:
+    """For preparing new scans as the result's were."""
+    plan, scans = result.plan, Request.of(files).paths
+    mask = fixed.read if (fixed := result.fixed_region) else given_region(plan.reading)
+    inherited = inherited_options(plan, given, scans, mask, progress)
+    joins = inherited.reading.join_runs
+    return Request(scans, plan.fmriprep, separate_runs=plan.fmriprep and not joins), inherited

@@ -9,7 +9,7 @@ import numpy as np
 
 from jbss_cli.analysis.map_store import maps_by_component
 from jbss_cli.analysis.measures import Measures
-from jbss_cli.analysis.naming.labels import choose_components, labels_of
+from jbss_cli.analysis.naming.labels import components_in_use, labels_of
 from jbss_cli.analysis.statistics import findings
 from jbss_cli.analysis.statistics.clusters import Neighbours
 from jbss_cli.analysis.statistics.confounding import check_confounds, measured_variables
@@ -44,11 +44,7 @@ def group_stats(
     """As `jbss stats` does, with its options as keywords. Returns the summary that it saves."""
     asked, result = Statistics.of("stats", options), as_result(result)
     progress, labels = progress or Progress(), labels_of(result)
-    chosen = choose_components(labels, asked.components, "--components")
-    if len(chosen) < len(labels) and not asked.features:
-        how = "" if asked.components else f", which {names.LABELS} keeps"
-        titles = some(labels[index].title for index in chosen)
-        progress.notice(f"Using {len(chosen)} of {len(labels)} components{how}: {titles}.")
+    chosen = components_in_use(labels, asked.components, None if asked.features else progress)
     called = {key: own.name for key, own in zip(result.component_names, labels) if own.name}
     units, needed = comparable_units(result), [result.folder, asked.participants, asked.features]
     summary: dict[str, Any] = {

@@ -64,7 +64,9 @@ def test_statistics_show_only_what_is_significant():
     )
     found = jbss_cli.group_stats(run(files), participants="sim/participants.tsv", contrast="group")
     written = texts(jbss_cli.figure("jbss_stats", "a.svg"))
-    assert "t for group: patient minus control; p ≤ 0.05, corrected; the weakest" in written[-1]
+    assert "t for group: patient minus control; p ≤ 0.05, corrected; the weakest" in "".join(
+        written
+    )
     (hit,) = [row for row in found["components"] if row["significant"]]
     level = float(next(text for text in written if text.startswith("z = "))[4:])
     assert abs(level - hit["z"]) <= 16

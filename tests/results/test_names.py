@@ -195,7 +195,7 @@ def test_a_named_artefact_is_no_network_and_a_retyped_suggestion_is_kept():
     fluid = suggestions(run(files, n_components=5), maps)[3]["component"]
     started = Path("out/labels.tsv").read_text()
     decide(f"component\tname\n{fluid}\tCSF, central\n")
-    test = {"participants": "p.tsv", "contrast": "age", "overwrite": True, "permutations": 10}
+    test = {"overwrite": True}
     assert fluid not in jbss_cli.group_stats("out", **test, components="networks")["volumes"]
     assert jbss_cli.group_stats("out", **test, components="CSF, central")["volumes"] == [fluid]
     retyped = decide(started.replace("visual", "V1")).removeprefix(b"\xef\xbb\xbf")

@@ -10,6 +10,7 @@ from jbss_cli.analysis.naming.suggest import suggest
 from jbss_cli.analysis.naming.verdict import Suggestion
 from jbss_cli.errors import UsageError, some
 from jbss_cli.io.tsv import format_cell, unescape
+from jbss_cli.progress import Progress
 from jbss_cli.results import names
 from jbss_cli.results.component_table import read_cells
 from jbss_cli.results.decisions import KINDS, Decision, read_decisions
@@ -87,6 +88,18 @@ def choose_components(labels: Sequence[Label], asked: Sequence[str], flag: str) 
         raise UsageError(f"{names.LABELS} keeps no component. Set keep to yes for some.")
     chosen = [label for word in asked for label in _called(labels, word, flag)] if asked else kept
     return sorted({label.number - 1 for label in chosen})
+
+
+def components_in_use(
+    labels: Sequence[Label], asked: Sequence[str], progress: Progress | None
+) -> list[int]:
+    """As `--components` chooses them, with a notice if that is not all."""
+    chosen = choose_components(labels, asked, "--components")
+    if progress and len(chosen) < len(labels):
+        how = "" if asked else f", which {names.LABELS} keeps"
+        titles = some(labels[index].title for index in chosen)
+        progress.notice(f"Using {len(chosen)} of {len(labels)} components{how}: {titles}.")
+    return chosen
 
 
 def _called(labels: Sequence[Label], word: str, flag: str) -> list[Label]:

@@ -1,0 +1,1 @@
+"""Analyses of a saved result's time courses."""

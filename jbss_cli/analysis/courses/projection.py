@@ -1,0 +1,103 @@
+"""Further runs of known subjects, through what was fitted for them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jbss_cli.errors import DataError, UsageError, some
+from jbss_cli.io.maps import open_maps, read_maps
+from jbss_cli.io.regions import Region
+from jbss_cli.linalg import Array, standardise
+from jbss_cli.plan.cleaning import OpenRun
+from jbss_cli.plan.names import Name, key
+from jbss_cli.plan.plan import Run
+from jbss_cli.reduction.subject import cleaned_run
+from jbss_cli.results.read import Result
+
+_SHIFTS = 999
+_ENOUGH_FEATURES = 0.9
+
+
+def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[str]:
+    """Whose each new dataset is: as given, or as its name says."""
+    if len(given) not in (0, 1, len(labels)):
+        raise UsageError(
+            f"Got {len(given)} --subjects for {len(labels)} scans. Give one each, or just one."
+        )
+    if given:
+        return [result.label_for(name) for name in given] * (len(labels) // len(given))
+    known = {label: Name.parse(label) for label in result.labels}
+    found = [label if label in known else _namesake(Name.parse(label), known) for label in labels]
+    if strangers := [label for label, owner in zip(labels, found) if owner is None]:
+        raise UsageError(
+            f"Cannot tell from their names whose these are: {some(strangers)}. List the result's "
+            f"labels in --subjects, in the scans' order: {some(known)}. For new people, "
+            "use jbss apply."
+        )
+    return [owner for owner in found if owner]
+
+
+def _namesake(name: Name, known: dict[str, Name]) -> str | None:
+    def person(each: Name) -> str:
+        return key(each.words if each.marked is None else each.words[each.marked : each.marked + 1])
+
+    same = [label for label, other in known.items() if person(other) == person(name)]
+    if len(same) > 1:
+        session = name.occasion.get("session")
+        same = [label for label in same if known[label].occasion.get("session") == session]
+    return same[0] if len(same) == 1 else None
+
+
+def project_run(
+    result: Result, owner: str, opened: OpenRun, given: Region | None
+) -> tuple[Run, Array, float]:
+    """The run as it was found to be, its time courses, and its standard deviation."""
+    if result.temporal:
+        region, weights = _temporal_weights(result, owner, opened, given)
+    else:
+        region, weights = result.region, result.matrix(owner)
+    run, data, usable = cleaned_run(opened, region, temporal=result.temporal)
+    wanted = weights.any(axis=0)
+    if (share := usable[wanted].mean()) < _ENOUGH_FEATURES:
+        raise DataError(
+            f"{opened.scan.name}: has only {share:.0%} of {owner}'s {region.space.unit}."
+        )
+    usable &= wanted
+    data[:, ~usable] = 0
+    deviation = float(np.sqrt(np.einsum("mt,mt->m", data, data).mean(dtype=float) / usable.sum()))
+    if result.temporal:
+        is_joined = len(result.plan.subjects[result.labels.index(owner)].runs) > 1
+        return run, data @ weights.T / (deviation if is_joined else 1), deviation
+    # Maps without their mean take each volume's mean off too.
+    maps = (weights - weights[:, usable].mean(axis=1, keepdims=True)) * usable
+    return run, np.linalg.solve((maps @ maps.T).astype(float), maps @ data.T).T, deviation
+
+
+def _temporal_weights(
+    result: Result, owner: str, opened: OpenRun, given: Region | None
+) -> tuple[Region, Array]:
+    """Each subject has features of their own, which their mixing maps show."""
+    demixing, region = result.demixing[owner], given or Region.whole(opened.scan.space)
+    if path := result.mixing_maps.get(owner):
+        space = open_maps(path).space
+        region = Region(space, np.abs(read_maps(path, space)).max(axis=0) > 0)
+        demixing = demixing[:, result.mixing[owner].any(axis=1)]
+    elsewhere = path and opened.scan.space.placed and not opened.scan.space.matches(region.space)
+    if region.size != demixing.shape[1] or (elsewhere and not result.plan.reading.resample):
+        raise DataError(
+            f"{opened.scan.name}: does not have the features that {owner} was fitted on."
+        )
+    return region, demixing
+
+
+def between_subjects(courses: Array, seed: int) -> tuple[Array, Array, Array]:
+    """For K×M×N time courses: each subject's mean correlation with the others, K×N; and its mean
+    over subjects, N, with that mean's values when each subject is shifted in time."""
+    scores = standardise(courses.swapaxes(1, 2)).astype("f4")
+    count, _, length = scores.shape
+    each = (scores * (scores.sum(axis=0) - scores)).mean(axis=2) / (count - 1)
+    twice, shifted = np.concatenate([scores, scores], axis=2), []
+    for starts in np.random.default_rng(seed).integers(length, size=(_SHIFTS, count)):
+        total = sum(own[:, start : start + length] for own, start in zip(twice, starts))
+        shifted.append((np.square(total).mean(axis=1) - count) / (count * (count - 1)))
+    return each, each.mean(axis=0), np.array(shifted)
