@@ -89,7 +89,7 @@ def validate(fit: Fit, cohort: Cohort) -> HeldOut | None:
     if found and not found.above_chance and found.tie > _LARGE_TIE:
         cohort.runtime.progress.notice(
             f"These filtered scans correlate at {found.tie:.2f} when played backwards too, so what "
-            "they share cannot be told from chance. Filter less, or lower -n."
+            f"they share cannot be told from chance. Filter less{', or lower -n' * bool(plan.method)}."
         )
     return found
 

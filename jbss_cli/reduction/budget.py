@@ -91,6 +91,15 @@ class Budget:
             )
         return need
 
+    def check_following(self, n_datasets: int, n_components: int, order: int) -> int:
+        need = solving_bytes(Method(), n_datasets, n_components, order)
+        if need > self.room:
+            raise JbssError(
+                f"Following {n_components} maps in {n_datasets} datasets needs "
+                f"{self._against(need)}. Raise --max-memory, or give fewer scans at a time."
+            )
+        return need
+
     def holds(self, reduced_bytes: int, working_bytes: int) -> bool:
         """Whether all the reduced subjects can stay in memory."""
         return reduced_bytes + working_bytes + _BLOCKS_BYTES <= 0.7 * self.room

@@ -62,7 +62,7 @@ class Cohort:
         order = order or order_for_any(plan, self.n_components)
         stacks = assemble(self.reduced, self.dropped, order, workers, self.free_bytes, self.scratch)
         ranks = [each.whitened.shape[0] for each in stacks.reduced]
-        check_ranks(plan.subjects, ranks, self.n_components)
+        check_ranks(plan, ranks, self.n_components)
         return stacks
 
 

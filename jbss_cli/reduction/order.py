@@ -6,7 +6,7 @@ import numpy as np
 
 from jbss_cli.errors import refuse
 from jbss_cli.options import DEFAULT_COMPONENTS
-from jbss_cli.plan.plan import Plan, Subject
+from jbss_cli.plan.plan import Plan
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.subject import Reduced
 
@@ -41,7 +41,7 @@ def estimate_order(reduced: Reduced) -> int:
 def choose_order(plan: Plan, reduced: Sequence[Reduced], progress: Progress) -> int:
     subjects, asked = plan.subjects, plan.reduction.n_components
     ranks = [each.whitening.rank for each in reduced]
-    check_ranks(subjects, ranks, asked if isinstance(asked, int) else 1)
+    check_ranks(plan, ranks, asked if isinstance(asked, int) else 1)
     if isinstance(asked, int):
         return asked
     wanted = DEFAULT_COMPONENTS
@@ -61,10 +61,12 @@ def choose_order(plan: Plan, reduced: Sequence[Reduced], progress: Progress) -> 
     return min(wanted, *ranks)
 
 
-def check_ranks(subjects: Sequence[Subject], ranks: Sequence[int], n_components: int) -> None:
+def check_ranks(plan: Plan, ranks: Sequence[int], n_components: int) -> None:
+    advice = "Lower -n, or leave this subject out."
+    if plan.reference:
+        advice = "The maps to follow fix that number: leave this subject out, or follow fewer maps."
     refuse(
-        f"{subject.name}: its rank allows at most {rank} components, not {n_components}. "
-        "Lower -n, or leave this subject out."
-        for subject, rank in zip(subjects, ranks)
+        f"{subject.name}: its rank allows at most {rank} components, not {n_components}. {advice}"
+        for subject, rank in zip(plan.subjects, ranks)
         if rank < n_components
     )

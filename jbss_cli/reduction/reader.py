@@ -80,8 +80,10 @@ def order_for_any(plan: Plan, n_components: int) -> int:
 
 
 def check_solving(plan: Plan, runtime: Runtime, n_components: int, order: int) -> int:
-    method = plan.method or Method()
-    return Budget(runtime.memory).check_solving(method, len(plan.subjects), n_components, order)
+    budget, n_datasets = Budget(runtime.memory), len(plan.subjects)
+    if plan.reference:
+        return budget.check_following(n_datasets, n_components, order)
+    return budget.check_solving(plan.method or Method(), n_datasets, n_components, order)
 
 
 @contextmanager
@@ -96,7 +98,7 @@ def open_reader(
         subject.n_kept if subject.may_be_reduced else sum(each.max_rank for each in runs)
         for subject, runs in zip(subjects, inputs.runs)
     ]
-    check_ranks(subjects, ranks, fixed or 1)
+    check_ranks(plan, ranks, fixed or 1)
     if plan.method and plan.reduction.n_components != "auto":
         check_limits(plan.method, len(subjects), min(usual, *ranks))
     orders = [min(order_for_any(plan, guess), rank) for rank in ranks]
