@@ -30,6 +30,13 @@ class UnknownOptionError(UsageError, TypeError):
         return f"{command} has no option '{name}'.{hint} It takes: {', '.join(known)}."
 
 
+class UnknownSubjectError(UsageError, KeyError):
+    """A name that stands for no subject, or for several; a `KeyError`, so that `in` works."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would quote it
+
+
 class DataError(JbssError, ValueError):
     """The data cannot be used as asked."""
 

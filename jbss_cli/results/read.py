@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +13,7 @@ import msgspec
 import nibabel as nib
 import numpy as np
 
-from jbss_cli.errors import DataError, UsageError, some
+from jbss_cli.errors import DataError, UnknownSubjectError, UsageError, some
 from jbss_cli.io.damage import damage_named
 from jbss_cli.io.hdf5_files import open_file
 from jbss_cli.io.maps import open_maps
@@ -28,14 +29,16 @@ from jbss_cli.results.record import Record
 
 
 class BySubject(Mapping[str, Any]):
-    """From a subject's label to something that is read when it is asked for."""
+    """From a subject's label, or an unambiguous part of it, to what is read when asked for."""
 
-    def __init__(self, labels: Sequence[str], read: Callable[[str], Any]) -> None:
-        self._labels, self._read = dict.fromkeys(labels), read
+    def __init__(
+        self, labels: Sequence[str], read: Callable[[str], Any], label_for: Callable[[str], str]
+    ) -> None:
+        self._labels, self._read, self._label_for = dict.fromkeys(labels), read, label_for
 
-    def __getitem__(self, label: str) -> Any:
-        if label not in self._labels:
-            raise KeyError(label)
+    def __getitem__(self, name: str) -> Any:
+        if (label := self._label_for(name)) not in self._labels:
+            raise KeyError(name)
         return self._read(label)
 
     def __iter__(self) -> Iterator[str]:
@@ -112,49 +115,43 @@ class Result:
     @cached_property
     def maps(self) -> BySubject:
         """Each subject's maps, like `group_maps`."""
-        return BySubject(self.labels, lambda label: self._image(self._maps_name(label)))
+        return self._by_subject(lambda label: self._image(self._maps_name(label)))
 
     @cached_property
     def personal(self) -> BySubject:
         """Each subject's personal maps, like `maps`; empty without `--personalise`."""
         paths = {each.label: each.personal for each in self.record.subjects if each.personal}
-        return BySubject(list(paths), lambda label: self._image(paths[label]))
+        return BySubject(list(paths), lambda label: self._image(paths[label]), self.label_for)
 
     @cached_property
     def demixing(self) -> BySubject:
         """N×M."""
-        return BySubject(self.labels, lambda label: self.array(f"demixing/{label}"))
+        return self._by_subject(lambda label: self.array(f"demixing/{label}"))
 
     @cached_property
     def mixing(self) -> BySubject:
         """M×N, in the input's units."""
-        return BySubject(self.labels, lambda label: self.array(f"mixing/{label}"))
+        return self._by_subject(lambda label: self.array(f"mixing/{label}"))
 
     @cached_property
     def time_courses(self) -> BySubject:
         """Time points by components: the mixing, or in the temporal domain the sources."""
-        return (
-            BySubject(self.labels, lambda label: self.maps[label].T)
-            if self.temporal
-            else self.mixing
-        )
+        return self._by_subject(lambda label: self.maps[label].T) if self.temporal else self.mixing
 
     @cached_property
     def times(self) -> BySubject:
         """Of each row of the time courses, in seconds since its run began; NaN without a TR."""
-        return BySubject(
-            self.labels, lambda label: self.plan.subjects[self._positions[label]].times
-        )
+        return self._by_subject(lambda label: self.plan.subjects[self._positions[label]].times)
 
     def label_for(self, name: str) -> str:
         """The subject whom a label, or an unambiguous part such as `sub-01`, stands for."""
         if name in self._positions:
             return name
-        parts = set(name.split("_"))
+        parts = set(str(name).split("_"))
         found = [label for label in self.labels if parts <= set(label.split("_"))]
         if len(found) != 1:
             problem = "could be any of" if found else "is no subject. There are"
-            raise UsageError(f"'{name}' {problem}: {some(found or self.labels)}.")
+            raise UnknownSubjectError(f"'{name}' {problem}: {some(found or self.labels)}.")
         return found[0]
 
     @cached_property
@@ -225,6 +222,9 @@ class Result:
         """K×N: what turns a map of unit variance into the input's units."""
         return np.array([np.sqrt(np.square(each).mean(axis=0)) for each in self.of_all("mixing")])
 
+    def _by_subject(self, read: Callable[[str], Any]) -> BySubject:
+        return BySubject(self.labels, read, self.label_for)
+
     def _path(self, name: str) -> Path:
         self.check_current()
         return self.folder / name
@@ -248,6 +248,8 @@ class Result:
 
 def load_result(folder: PathLike) -> Result:
     """Open a result folder. Only its summary is read until something is asked for."""
+    if not isinstance(folder, str | os.PathLike):
+        raise UsageError(f"Give a result or its folder, not a {type(folder).__name__}.")
     path = Path(folder) / names.SUMMARY
     if not (path.is_file() and (path.parent / names.DECOMPOSITION).is_file()):
         raise DataError(f"{folder}: not a result folder. Give the output of `jbss run`.")
