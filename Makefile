@@ -34,6 +34,7 @@ examples: $(VENV)/.installed
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/make_commands.py
+	$(BIN)/python docs/make_signatures.py
 
 benchmark: $(VENV)/.developing
 	$(BIN)/python examples/benchmarks $(SECTIONS)

@@ -87,9 +87,10 @@ def validate(fit: Fit, cohort: Cohort) -> HeldOut | None:
         is_filtered=in_time and is_filtered,
     )
     if found and not found.above_chance and found.tie > _LARGE_TIE:
+        fewer = ", or lower -n" * bool(plan.method)
         cohort.runtime.progress.notice(
             f"These filtered scans correlate at {found.tie:.2f} when played backwards too, so what "
-            f"they share cannot be told from chance. Filter less{', or lower -n' * bool(plan.method)}."
+            f"they share cannot be told from chance. Filter less{fewer}."
         )
     return found
 

@@ -10,6 +10,7 @@ from jbss_cli.analysis.measures import power_spectrum
 from jbss_cli.analysis.naming.labels import Label, labels_of
 from jbss_cli.analysis.units import comparable_units
 from jbss_cli.errors import DataError, choose
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.tsv import write_table
 from jbss_cli.linalg import standardise
@@ -23,6 +24,7 @@ from jbss_cli.workers import Threads
 DEFAULT_OUTPUTS = {"fsl": "jbss_fsl.ica", "mat": "jbss_mat"}
 
 
+@public("overwrite")
 def export(
     result: Result | PathLike,
     format: str,

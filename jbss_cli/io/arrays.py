@@ -12,7 +12,7 @@ from jbss_cli.io.scan import BLOCK_BYTES, Hints, Scan
 from jbss_cli.io.spaces import Columns, Grid, Space
 from jbss_cli.linalg import Array, spans
 
-_SURELY_VOXELS = 10_000
+SURELY_VOXELS = 10_000
 UNPLACED = np.eye(4)
 """The affine of a 4D array that came without one."""
 
@@ -73,7 +73,7 @@ def _infer_time_axis(path: Path, shape: tuple[int, ...], hints: Hints) -> int:
     fitting = [axis for axis in (0, 1) if shape[1 - axis] in hints.feature_counts]
     if len(fitting) == 1:
         return fitting[0]
-    if hints.spatial and max(shape) >= _SURELY_VOXELS and shape[0] != shape[1]:
+    if hints.spatial and max(shape) >= SURELY_VOXELS and shape[0] != shape[1]:
         return shape.index(min(shape))
     raise DataError(
         f"{path}: cannot tell which axis of the {shape[0]}×{shape[1]} matrix is time. "

@@ -203,6 +203,15 @@ def cifti_scan(path: Path) -> Scan | None:
             return None
         extensions = file.read(int(header["vox_offset"]) - len(block))
     xml = extensions[extensions.index(b"<CIFTI") : extensions.index(b"</CIFTI>")] + b"</CIFTI>"
+    *_, n_volumes, size = header.get_data_shape()
+    space, tr = describe_cifti(path, xml, size)
+    # Each grayordinate's whole time course is stored together.
+    rows = RawRows.of_proxy(nib.arrayproxy.ArrayProxy(str(path), header), size, n_volumes)
+    return Scan(path, space, n_volumes, rows.checked(path), (path,), by_volume=False, tr=tr)
+
+
+def describe_cifti(path: Path, xml: bytes, size: int) -> tuple[Space, float | None]:
+    """The space and the TR of a series with `size` features."""
     root = ElementTree.fromstring(xml)
     axes = {axis.get("AppliesToMatrixDimension"): axis for axis in root.iter("MatrixIndicesMap")}
     is_series = axes.keys() == {"0", "1"} and axes["0"].attrib[_KIND].endswith(
@@ -213,13 +222,9 @@ def cifti_scan(path: Path) -> Scan | None:
             f"{path}: not a CIFTI-2 time series. Give a .dtseries.nii or .ptseries.nii."
         )
     series, features = axes["0"], axes["1"]
-    n_volumes, size = header.get_data_shape()[4:]
     names = tuple(parcel.attrib["Name"] for parcel in features.iter("Parcel"))
     space = Columns(size, names) if names else Grayordinates.of(features)
     if space.size != size:
         raise DamageError(f"its brain models have {space.size} grayordinates and its data {size}")
-    # Each grayordinate's whole time course is stored together.
-    rows = RawRows.of_proxy(nib.arrayproxy.ArrayProxy(str(path), header), size, n_volumes)
     step = float(series.get("SeriesStep", 0)) * 10 ** int(series.get("SeriesExponent", 0))
-    tr = plausible_tr(step) if series.get("SeriesUnit") == "SECOND" else None
-    return Scan(path, space, n_volumes, rows.checked(path), (path,), by_volume=False, tr=tr)
+    return space, plausible_tr(step) if series.get("SeriesUnit") == "SECOND" else None

@@ -8,6 +8,8 @@ from jbss_cli.errors import DataError
 from jbss_cli.io import folder, gifti, hdf5, matlab, npy, parcels, volumes
 from jbss_cli.io.bids import sidecar_tr
 from jbss_cli.io.damage import damage_named
+from jbss_cli.io.held import held, is_held
+from jbss_cli.io.objects import open_object
 from jbss_cli.io.scan import Hints, Scan, plausible_tr
 
 Opener = Callable[[Path, Hints], list[Scan]]
@@ -27,6 +29,8 @@ _KINDS = (".dtseries", ".ptseries", ".dscalar", ".func")
 def open_scans(path: Path, hints: Hints) -> list[Scan]:
     """Read a file's header. Only a MATLAB cell array gives more than one scan."""
     with damage_named(path):
+        if is_held(path):
+            return [open_object(path, held(path), hints)]
         if path.is_dir():
             return folder.open_folder(path, hints)
         if path.stat().st_size == 0:

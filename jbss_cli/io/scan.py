@@ -37,7 +37,7 @@ class Scan:
     stream: Callable[[], Iterator[Array]]
     """Yields the values in stored order, a whole number of rows at a time."""
     files: tuple[Path, ...]
-    """Every file that the values depend on."""
+    """Every file that the values depend on; none if they are in memory."""
     by_volume: bool = True
     """Blocks are volumes by features; otherwise features by volumes."""
     order: Any = "F"

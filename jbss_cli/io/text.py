@@ -8,12 +8,15 @@ from charset_normalizer import from_bytes
 
 from jbss_cli.errors import DataError
 from jbss_cli.io.damage import damage_named
+from jbss_cli.io.held import held, is_held
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def read_text(path: Path) -> str:
     """`-` is standard input."""
+    if is_held(path):
+        return held(path)
     with damage_named(path):
         content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     text = from_bytes(content, cp_isolation=_ENCODINGS).best()

@@ -11,7 +11,7 @@ from jbss_cli.errors import DataError
 from jbss_cli.io.cifti import cifti_scan
 from jbss_cli.io.raw import RawRows
 from jbss_cli.io.scan import Hints, Scan, plausible_tr
-from jbss_cli.io.spaces import Grid, Surface
+from jbss_cli.io.spaces import Grid, Space, Surface
 
 SUFFIXES = (
     ".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".head", ".brik", ".brik.gz", ".mgz",
@@ -29,6 +29,15 @@ def open_volumes(path: Path, hints: Hints) -> list[Scan]:
     if path.suffix.lower() == ".nii" and (cifti := cifti_scan(path)):
         return [cifti]
     image: Any = nib.load(path)
+    space, n_volumes, tr = describe_image(path, image, hints)
+    rows = RawRows.of_proxy(image.dataobj, n_volumes, space.size).checked(path)
+    stored = (Path(holder.filename) for holder in image.file_map.values())
+    files = (rows.path, *(file for file in stored if file != rows.path and file.exists()))
+    return [Scan(path, space, n_volumes, rows, files, tr=tr)]
+
+
+def describe_image(path: Path, image: Any, hints: Hints) -> tuple[Space, int, float | None]:
+    """Its space, its number of volumes and its TR."""
     shape = (*map(int, image.shape), 1, 1)
     if sum(length > 1 for length in shape[3:]) > 1:
         raise DataError(f"{path}: shape {image.shape} has more than one axis beyond space.")
@@ -36,11 +45,7 @@ def open_volumes(path: Path, hints: Hints) -> list[Scan]:
     # FreeSurfer stores a surface as a row of voxels, folded if that is too long for NIfTI-1.
     is_surface = size == shape[0] > 1 or shape[:3] == _FOLDED_FSAVERAGE
     space = Surface.named(size, path) if is_surface else _grid(path, image, shape[:3], hints)
-    rows = RawRows.of_proxy(image.dataobj, n_volumes, size).checked(path)
-    stored = (Path(holder.filename) for holder in image.file_map.values())
-    files = (rows.path, *(file for file in stored if file != rows.path and file.exists()))
-    tr = _header_tr(image.header) if n_volumes > 1 else None
-    return [Scan(path, space, n_volumes, rows, files, tr=tr)]
+    return space, n_volumes, _header_tr(image.header) if n_volumes > 1 else None
 
 
 def _grid(path: Path, image: Any, shape: tuple[int, ...], hints: Hints) -> Grid:

@@ -13,6 +13,7 @@ from jbss_cli.io.bids import (
     is_cleaned,
     motion_beside,
 )
+from jbss_cli.io.held import is_held
 from jbss_cli.io.scan import Scan
 from jbss_cli.io.table import Table, read_table
 from jbss_cli.linalg import Array
@@ -112,7 +113,7 @@ def _tables(scan: Scan, given: Path | None, cleaning: Cleaning, fmriprep: bool) 
     needed = not given and (cleaning.steps or cleaning.scrub or cleaning.dummy_scans is None)
     beside = _required_beside(scan) if needed else confounds_beside(scan.path)
     tables = [_read(scan, given)] if given else []
-    if beside and not (given and given.samefile(beside)):
+    if beside and not (given and not is_held(given) and given.samefile(beside)):
         try:
             tables.append(_read(scan, beside))
         except DataError:

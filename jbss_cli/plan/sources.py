@@ -63,8 +63,9 @@ def _placed(scan: Scan, reading: Reading, given: Region | None) -> Scan:
 
 
 def repeats(scans: Sequence[Scan]) -> Iterator[str]:
+    """Of files. In memory, as for copies of a file, the values give a repeat away later."""
     seen: dict[tuple[int, int, str], Scan] = {}
-    for scan in scans:
+    for scan in (scan for scan in scans if scan.files):
         status = scan.files[0].stat()
         first = seen.setdefault((status.st_dev, status.st_ino, scan.member), scan)
         if first is not scan:

@@ -68,6 +68,9 @@ def entry_key(runs: Sequence[OpenRun], reach: Reach, recipe: Recipe) -> str:
                 # The change time also catches a rewrite that restores the modification time.
                 status = file.stat()
                 add(str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if not scan.files:
+            for block in scan.blocks():
+                add(block.dtype, block)
         # Files count by what they hold, so another spelling of a path finds the same entry.
         add(replace(opened.run, source=Source("", scan.member), table=None, brain_mask=None))
         add(scan.variable, scan.by_volume, opened.regressors)

@@ -34,7 +34,7 @@ class Precedent:
     normalised: Sequence[bool]
     """For each subject."""
     missing: Sequence[Array] | None = None
-    """Features that each lacked, if these are the very same scans. Nothing is decided anew then."""
+    """Features that each is known to lack. If given, no subject or feature is dropped anew."""
     at_face_value: bool = False
     """Format 1 took blank volumes for data, and smoothed into constant voxels."""
 

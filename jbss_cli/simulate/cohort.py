@@ -1,13 +1,14 @@
 """Draw a simulated cohort, and write it with its truth."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jbss_cli.errors import choose
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.hdf5 import write_matrix
 from jbss_cli.io.tsv import write_table
@@ -34,6 +35,7 @@ def simulate(options: Simulation) -> tuple[Model, Callable[[int], Subject]]:
     return model, lambda index: model.draw(index, np.random.default_rng([options.seed, index + 1]))
 
 
+@public(*fields(Simulation), "jobs", "overwrite")
 def hybrid(
     output: PathLike,
     *,

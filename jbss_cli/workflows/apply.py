@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from jbss_cli.options import PathLike, check_keywords
+from jbss_cli.interface.public import public
+from jbss_cli.options import COMMANDS, PathLike, check_keywords
 from jbss_cli.plan.inherit import inherited_options
 from jbss_cli.plan.sources import Request, given_region
 from jbss_cli.progress import Progress
@@ -12,6 +13,7 @@ from jbss_cli.results.read import Result, as_result
 from jbss_cli.workflows.run import run_request
 
 
+@public(*COMMANDS["apply"], inherited=True)
 def apply(
     result: PathLike | Result,
     files: Iterable[PathLike],

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jbss_cli.interface.public import public
 from jbss_cli.io.bids import is_cleaned
-from jbss_cli.options import Options, PathLike, check_keywords, listed
+from jbss_cli.options import COMMANDS, Options, PathLike, check_keywords, listed
 from jbss_cli.plan.derivatives import find_runs, parse_selection
 from jbss_cli.plan.sources import Request
 from jbss_cli.progress import Progress
@@ -17,6 +18,7 @@ _DENOISE = ("high_pass", "motion", "wm_csf")
 Values = Sequence[str] | str | None
 
 
+@public(*COMMANDS["bids"])
 def run_bids(
     derivatives: PathLike,
     output: PathLike,

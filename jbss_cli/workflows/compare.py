@@ -14,11 +14,12 @@ from jbss_cli.algorithms.solve import solve
 from jbss_cli.algorithms.stack import Stack
 from jbss_cli.catalogue import ALGORITHMS
 from jbss_cli.errors import DataError, JbssError, UsageError, choose
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.tsv import write_table
 from jbss_cli.linalg import Array
 from jbss_cli.metrics import joint_isi
-from jbss_cli.options import Method, Options, PathLike, flag, listed
+from jbss_cli.options import COMMANDS, Method, Options, PathLike, flag, listed
 from jbss_cli.plan.notices import announce
 from jbss_cli.plan.resolve import make_plan
 from jbss_cli.plan.sources import Request
@@ -77,6 +78,7 @@ class Contender:
         }
 
 
+@public(*COMMANDS["compare"])
 def compare(
     files: Iterable[PathLike],
     output: PathLike = "jbss_compare",

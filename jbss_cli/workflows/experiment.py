@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 
 from jbss_cli.algorithms.stack import Stack
 from jbss_cli.errors import UsageError, choose
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.tsv import write_table
 from jbss_cli.memory import available_memory
@@ -105,6 +106,7 @@ EXPERIMENTS = {
 }
 
 
+@public("seed", "jobs", "overwrite")
 def experiment(
     name: str,
     output: PathLike = "jbss_experiment",

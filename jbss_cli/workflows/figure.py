@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from jbss_cli.analysis.measures import Measures
 from jbss_cli.analysis.naming.labels import Label, choose_components, labels_of, networks_first
 from jbss_cli.analysis.statistics.findings import ALPHA
 from jbss_cli.errors import DataError, JbssError, UsageError
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import temporary_folder
 from jbss_cli.io.damage import damage_named
 from jbss_cli.io.maps import read_maps
@@ -27,6 +29,7 @@ _FORMATS = (".png", ".pdf", ".svg")
 _SMALL_PIXELS, _LARGE_PIXELS = 280, 600
 
 
+@public(*fields(Picturing))
 def figure(
     result: Result | PathLike,
     output: PathLike,
@@ -44,7 +47,7 @@ def figure(
         raise UsageError(f"The figure's name must end in {', '.join(_FORMATS)}.")
     if path.exists() and not overwrite:
         raise JbssError(f"{path} exists. Give --overwrite, or another name.")
-    statistics = None if isinstance(result, Result) else _statistics(Path(result))
+    statistics = _statistics(Path(result)) if isinstance(result, PathLike) else None
     with temporary_folder(path.parent) as staging:
         if statistics and not isinstance(result, Result):
             _of_statistics(staging / path.name, Path(result), statistics, asked)

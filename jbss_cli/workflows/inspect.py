@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from jbss_cli.errors import DataError, attempt
+from jbss_cli.interface.public import public
 from jbss_cli.io.scan import Scan
 from jbss_cli.memory import available_memory
-from jbss_cli.options import Options, PathLike, flag
+from jbss_cli.options import COMMANDS, Options, PathLike, flag
 from jbss_cli.plan.notices import idle_for_files
 from jbss_cli.plan.sources import Request, given_region, open_file, repeats, usual_space
 from jbss_cli.progress import Progress
@@ -18,6 +19,7 @@ _BRAIN_SHARE = 0.35
 """Of a typical field of view."""
 
 
+@public(*COMMANDS["inspect"])
 def inspect(files: Iterable[PathLike], **keywords: Any) -> dict[str, Any]:
     """Groups of like scans, the odd ones out, unreadable files and memory in bytes."""
     options = Options.of("inspect", keywords)

@@ -14,10 +14,12 @@ from jbss_cli.io.spaces import Space
 from jbss_cli.linalg import Array
 from jbss_cli.options import Guides, Options, flag
 from jbss_cli.plan.plan import Plan, Reference
+from jbss_cli.reduction.mask import NOTHING
 from jbss_cli.reduction.reader import Precedent
 from jbss_cli.results.decisions import Decision
 from jbss_cli.results.read import Result, load_result
 from jbss_cli.simulate.truth import Truth
+from jbss_cli.workflows.learnt import Learnt
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,21 @@ class Known:
     earlier: Result | None
     labels: list[Label]
     """Of the reference's components, if it has any."""
+    learnt: Learnt | None = None
+    """By the earlier fit."""
 
     @classmethod
     def read(cls, guides: Guides, earlier: Result | None = None) -> "Known":
         truth = Truth.read(Path(guides.truth)) if guides.truth else None
         path = str(earlier.folder) if earlier else guides.reference
         reference = Reference(path, earlier is not None) if path else None
-        return cls(truth, Templates.read(guides), reference, earlier, _labels(path, earlier))
+        templates, learnt = Templates.read(guides), Learnt.of_result(earlier) if earlier else None
+        return cls(truth, templates, reference, earlier, _labels(path, earlier), learnt)
+
+    @classmethod
+    def following(cls, learnt: Learnt) -> "Known":
+        """A fit that has no folder."""
+        return cls(None, None, Reference("", is_result=True), None, [], learnt)
 
     def paths(self, options: Options) -> list[str | None]:
         """Of the inputs other than scans."""
@@ -50,10 +60,8 @@ class Known:
             raise UsageError("Simulated sources are spatial, so --truth needs --domain spatial.")
         size = asked or (self.truth.n_components if self.truth else None)
         if self.reference:
-            earlier = self.earlier
-            size = (
-                earlier.record.n_components if earlier else open_maps(self.reference.path).n_volumes
-            )
+            learnt = self.learnt
+            size = len(learnt.maps) if learnt else open_maps(self.reference.path).n_volumes
             idle = [flag(*each) for each in options.method.given().items() if each[0] != "seed"]
             idle += ["-n"] * (asked not in (None, size))
             if idle:
@@ -66,8 +74,8 @@ class Known:
             self.true_mixing(plan)
         if self.templates:
             check_maps(self.templates.path, space)
-        if self.earlier:
-            if (size := self.earlier.region.space.size) != space.size:
+        if self.learnt:
+            if (size := self.learnt.samples.space.size) != space.size:
                 raise UsageError(
                     f"The result has {size} time points, and the new scans {space.size}."
                 )
@@ -76,10 +84,12 @@ class Known:
 
     def precedent(self, plan: Plan) -> Precedent | None:
         """New scans are normalised if the originals were."""
-        if not self.earlier or plan.reduction.normalise is not None:
+        if not self.learnt:
             return None
-        were = [subject.normalised for subject in self.earlier.record.subjects]
-        return Precedent([2 * sum(were) > len(were)] * len(plan.subjects))
+        asked, count = plan.reduction.normalise, len(plan.subjects)
+        normalised = [self.learnt.normalised if asked is None else asked] * count
+        # `apply` may drop subjects and voxels, and records that. A transformer keeps them all.
+        return Precedent(normalised, None if self.earlier else [NOTHING] * count)
 
     def true_mixing(self, plan: Plan) -> list[Array]:
         assert self.truth
@@ -87,8 +97,8 @@ class Known:
         return true_mixing(self.truth, paths, [subject.n_volumes for subject in plan.subjects])
 
     def reference_maps(self, samples: Region) -> Array:
-        if self.earlier:
-            return self.earlier.group_matrix[:, samples.mask[self.earlier.region.mask]]
+        if self.learnt:
+            return self.learnt.maps[:, samples.mask[self.learnt.samples.mask]]
         assert self.reference
         return read_maps(self.reference.path, samples.space)[:, samples.mask]
 

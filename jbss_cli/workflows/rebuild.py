@@ -9,6 +9,7 @@ from jbss_cli.analysis.naming.suggest import suggest
 from jbss_cli.analysis.naming.templates import Templates
 from jbss_cli.analysis.score import score
 from jbss_cli.analysis.tables import write_component_table
+from jbss_cli.interface.public import public
 from jbss_cli.options import Guides, PathLike, listed
 from jbss_cli.report.page import write_report
 from jbss_cli.report.scene import meshes_for
@@ -18,6 +19,7 @@ from jbss_cli.simulate.truth import Truth
 from jbss_cli.workers import Threads
 
 
+@public("templates", "template_labels", "mesh")
 def rebuild_report(
     result: Result | PathLike,
     *,
@@ -37,6 +39,7 @@ def rebuild_report(
     return result.folder / names.REPORT
 
 
+@public()
 def score_result(result: Result | PathLike, truth: PathLike) -> dict[str, Any]:
     """Joint-ISI and map correlation against a `truth.h5`. The folder is not changed."""
     return score(as_result(result), Truth.read(Path(truth)), Threads())

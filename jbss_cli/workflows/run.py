@@ -11,27 +11,25 @@ from jbss_cli.analysis.quality import quality_notices
 from jbss_cli.analysis.score import score
 from jbss_cli.analysis.tables import write_component_table, write_subject_tables
 from jbss_cli.errors import UsageError
-from jbss_cli.fit import fit_method, fit_reference, validate
-from jbss_cli.io.maps import check_meshes
+from jbss_cli.fit import validate
+from jbss_cli.interface.public import public
 from jbss_cli.io.meshes import Mesh
 from jbss_cli.io.tsv import format_cell
-from jbss_cli.options import Options, PathLike
-from jbss_cli.plan.notices import announce
-from jbss_cli.plan.resolve import make_plan
+from jbss_cli.options import COMMANDS, Options, PathLike
 from jbss_cli.plan.sources import Request
 from jbss_cli.progress import Progress
-from jbss_cli.reduction.cohort import reduce_cohort
 from jbss_cli.results import names
 from jbss_cli.results.decisions import Decision, write_decisions
 from jbss_cli.results.folder import result_folder
 from jbss_cli.results.personal import write_personal_maps
 from jbss_cli.results.read import Result, load_result
 from jbss_cli.results.write import save, write_json
-from jbss_cli.runtime import start_runtime
 from jbss_cli.workers import Threads
+from jbss_cli.workflows.fitting import fitting
 from jbss_cli.workflows.known import Known
 
 
+@public(*COMMANDS["run"])
 def run(
     files: Iterable[PathLike],
     output: PathLike = "jbss_out",
@@ -67,31 +65,11 @@ def run_request(
     needed = [*request.paths, *known.paths(options)]
 
     with result_folder(output, options.output.overwrite, needed, progress) as folder:
-        with progress.stage("headers"):
-            plan, inputs = make_plan(
-                request,
-                options,
-                None if known.reference else options.method,
-                reference=known.reference,
-                fixed=earlier.fixed_region if earlier else None,
-            )
-            known.check(plan, inputs.space)
-            meshes = check_meshes(options.guides.mesh, inputs.space, plan.geometry.template)
-        announce(plan, inputs, options, progress)
-
-        with (
-            start_runtime(options.resources, progress) as runtime,
-            reduce_cohort(plan, inputs, runtime, folder, known.precedent(plan)) as cohort,
-        ):
-            with progress.stage("separate"):
-                if plan.method:
-                    fit = fit_method(cohort.stacks(), cohort.n_components, plan.method, progress)
-                else:
-                    fit = fit_reference(cohort.stacks(), known.reference_maps(cohort.samples))
+        with fitting(request, options, known, progress, folder) as (cohort, fit, meshes):
             with progress.stage("hold out"):
                 scores = validate(fit, cohort)
             record = save(folder, cohort, fit, scores, options, command)
-            if plan.reduction.personalise:
+            if cohort.plan.reduction.personalise:
                 record = write_personal_maps(folder, cohort, fit, meshes, record)
         del cohort, fit  # the report needs their memory
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from jbss_cli.errors import DataError, UsageError, refuse
 from jbss_cli.fit import fit_method
+from jbss_cli.interface.public import public
 from jbss_cli.io.bids import entities
 from jbss_cli.io.tsv import format_cell
 from jbss_cli.linalg import Array, correlate
 from jbss_cli.metrics import best_match, cross_joint_isi
-from jbss_cli.options import Method, Options, PathLike
+from jbss_cli.options import COMMANDS, Method, Options, PathLike
 from jbss_cli.plan.resolve import reopen
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.cohort import Cohort, reduce_cohort
@@ -32,6 +33,7 @@ _SAME_MAPS = 0.01
 """RMS difference, for maps of unit variance. Rounding gives a hundredth of this."""
 
 
+@public(*COMMANDS["stability"])
 def stability(
     result: Result | PathLike,
     *,

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from jbss_cli.errors import DataError, JbssError, UsageError
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import temporary_folder
 from jbss_cli.io.spaces import Grid
-from jbss_cli.options import Options, PathLike
+from jbss_cli.options import COMMANDS, Options, PathLike
 from jbss_cli.plan.notices import announce
 from jbss_cli.plan.resolve import make_plan
 from jbss_cli.plan.sources import Request
@@ -17,6 +18,7 @@ from jbss_cli.reduction.mask import reaches
 from jbss_cli.runtime import start_runtime
 
 
+@public(*COMMANDS["mask"])
 def compute_mask(
     files: Iterable[PathLike],
     output: PathLike = "mask.nii.gz",
@@ -33,7 +35,7 @@ def compute_mask(
     if output.exists() and not overwrite:
         raise JbssError(f"{output} exists. Give --overwrite, or another name.")
     plan, inputs = make_plan(Request.of(files), options, None)
-    if output.exists() and any(output.samefile(scan.path) for scan in inputs.scans):
+    if output.exists() and any(output.samefile(scan.path) for scan in inputs.scans if scan.files):
         raise UsageError(f"{output} is one of the scans. Give the mask another name.")
     if not inputs.space.grid:
         raise DataError(f"These scans have {inputs.space.describe()}; only volumes need a mask.")
@@ -46,6 +48,7 @@ def compute_mask(
     return region.size
 
 
+@public(*COMMANDS["reduce"])
 def reduce(files: Iterable[PathLike], *, progress: Progress | None = None, **keywords: Any) -> int:
     """Fill `work_dir` for these subjects, and return how many were not yet there."""
     options, progress = Options.of("reduce", keywords), progress or Progress()

@@ -1,7 +1,7 @@
 """Group statistics on a saved result: who is in, the model, the tests, the files and the page."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from jbss_cli.analysis.statistics.permutation import Clustering, Engine
 from jbss_cli.analysis.statistics.sample import read_sample
 from jbss_cli.analysis.units import PERCENT, Units, comparable_units
 from jbss_cli.errors import DataError, some
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.meshes import read_meshes
 from jbss_cli.linalg import Array
@@ -32,6 +33,7 @@ from jbss_cli.results.write import write_json
 from jbss_cli.workers import Workers, start_workers
 
 
+@public(*fields(Statistics), "jobs", "overwrite")
 def group_stats(
     result: Result | PathLike,
     output: PathLike = "jbss_stats",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from jbss_cli.errors import DataError, some
 from jbss_cli.io.formats import stem
+from jbss_cli.io.held import is_unlabelled
 from jbss_cli.io.numerals import MISSING
 from jbss_cli.io.table import Table
 from jbss_cli.io.tsv import unescape
@@ -115,6 +116,7 @@ def _by_label_column(
 
 def _by_identifier(subjects: Sequence[Subject], table: Table, column: int) -> list[Match | None]:
     ids = list(map(unescape, table.text(column)))
+    _check_not_by_position(subjects, ids, table.path)
     names = list(map(Name.parse, ids))
     alone = len({name.words for name in names}) == 1
     rows_of: dict[Person, list[int]] = defaultdict(list)
@@ -153,6 +155,16 @@ def _by_identifier(subjects: Sequence[Subject], table: Table, column: int) -> li
         matches.append(Match(subject.label if alone else title, tuple(rows), joins))
     _check_same_person(subjects, people, matches, when, table.path)
     return matches
+
+
+def _check_not_by_position(subjects: Sequence[Subject], ids: list[str], path: Path) -> None:
+    """The first scan of a list in memory need not be participant 1."""
+    numbered = [each.label for each in subjects if is_unlabelled(Path(each.runs[0].source.path))]
+    if numbered and not set(numbered) & set(ids):
+        raise DataError(
+            f"{path}: {some(numbered[:3])} came from a list in memory, which does not say who they "
+            "are. Use those labels as the identifiers, or run on a dict from identifier to scan."
+        )
 
 
 def _agree(row: dict[str, str], run: dict[str, str], kinds: set[str]) -> bool:
