@@ -55,7 +55,7 @@ def group_stats(
     permutations: int = 1000,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """As `jbss stats` does, with its options as keywords. Returns the summary that it saves."""
+    """Test a result's maps or features, as `jbss stats` does. Returns the saved summary."""
 
 def hybrid(
     output: PathLike,
@@ -182,7 +182,7 @@ def run_bids(
     work_dir: PathLike | None = None,
     scheduler: str | None = None,
 ) -> Result:
-    """As `jbss bids` does; further keywords are those of `run`."""
+    """Separate the scans of an fMRIPrep or XCP-D folder, as `jbss bids` does."""
 
 def compare(
     files: Scans,

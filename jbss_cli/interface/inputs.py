@@ -14,10 +14,12 @@ import numpy as np
 from jbss_cli.errors import UsageError
 from jbss_cli.io.formats import stem
 from jbss_cli.io.held import UNLABELLED, Holder
+from jbss_cli.io.objects import is_image
 from jbss_cli.linalg import Array
 from jbss_cli.options import PathLike, absolute
 
 if TYPE_CHECKING:
+    from nilearn.surface import SurfaceImage
     from pandas import DataFrame
 
 
@@ -25,7 +27,7 @@ class Masker(Protocol):
     mask_img_: Any
 
 
-ImageLike: TypeAlias = "PathLike | nib.filebasedimages.FileBasedImage | Array"
+ImageLike: TypeAlias = "PathLike | nib.filebasedimages.FileBasedImage | SurfaceImage | Array"
 MaskLike: TypeAlias = "ImageLike | Masker"
 TableLike: TypeAlias = "PathLike | DataFrame"
 Scans: TypeAlias = "Iterable[ImageLike | DataFrame] | Mapping[str, Any] | ImageLike"
@@ -64,8 +66,8 @@ def _checked(value: Any, name: str) -> Any:
                 "says where its voxels lie."
             )
         return np.ma.filled(value, 0)
-    if not isinstance(value, nib.spatialimages.SpatialImage | nib.Cifti2Image):
-        raise _wrong(name, "a path, a volume or CIFTI image, or an array", value)
+    if not is_image(value):
+        raise _wrong(name, "a path, an image or an array", value)
     if getattr(value, "affine", True) is None:
         raise UsageError(f"{name} is an image without an affine. Give it one.")
     return value
@@ -75,7 +77,7 @@ def _image(value: Any, name: str, holder: Holder) -> Any:
     if _is_path(value):
         return value
     value = _checked(value, name)
-    if isinstance(value, np.ndarray) or not (file := value.get_filename()):
+    if not (file := hasattr(value, "get_filename") and value.get_filename()):
         return holder.hold(value, name)
     if _is_as_saved(value, file):
         return file
@@ -86,7 +88,7 @@ def _image(value: Any, name: str, holder: Holder) -> Any:
 
 def _is_as_saved(image: Any, file: str) -> bool:
     """If so the file is read: it streams, has its sidecars, and can be read again later."""
-    if nib.is_proxy(image.dataobj) and getattr(image.dataobj, "file_like", None) == file:
+    if getattr(getattr(image, "dataobj", None), "file_like", None) == file:
         with suppress(OSError):
             saved: Any = nib.load(file)
             now, then = (getattr(each, "affine", 0) for each in (image, saved))
@@ -123,7 +125,7 @@ def _is_single(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim in (2, 4) and value.dtype.kind not in "OU"
     is_table = _is_frame(value) and value.ndim == 2
-    return _is_path(value) or is_table or isinstance(value, nib.filebasedimages.FileBasedImage)
+    return _is_path(value) or is_table or is_image(value)
 
 
 def _scans(values: Any, name: str, holder: Holder) -> list[Any]:

@@ -2,9 +2,10 @@
 
 import base64
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, iterparse
 
 import nibabel as nib
@@ -22,6 +23,7 @@ _NODES = "NIFTI_INTENT_NODE_INDEX"
 """Says which vertices the other arrays hold, but not how many the mesh has."""
 _USUAL_MESHES = (642, 2562, 10_242, 32_492, 36_002, 40_962, 163_842, 198_812)
 _GEOMETRY = ("NIFTI_INTENT_POINTSET", "NIFTI_INTENT_TRIANGLE")
+NOT_DATA = (_NODES, *_GEOMETRY)
 
 
 def open_gifti(path: Path, hints: Hints) -> list[Scan]:
@@ -45,15 +47,18 @@ def open_gifti(path: Path, hints: Hints) -> list[Scan]:
     if nodes is not None:
         last = int(nodes.max())
         size = next((n for n in _USUAL_MESHES if last < n < 1.05 * last + 1), last + 1)
-    surface = Surface.named(size, path)
-    if structure := meta.get("AnatomicalStructurePrimary"):
-        surface = Surface(size, structure)
+    surface, tr = describe_gifti(path, meta, size)
     n_volumes = sum(math.prod(shape[1:]) for shape in shapes)
-    step = float(meta.get("TimeStep") or 0)
-    tr = plausible_tr(step) or plausible_tr(step / 1000)
     return [
         Scan(path, surface, n_volumes, partial(_stream, path, nodes, size), tuple(files), tr=tr)
     ]
+
+
+def describe_gifti(path: Path, meta: Mapping[Any, str], size: int) -> tuple[Surface, float | None]:
+    """The surface and the TR that the metadata state."""
+    structure, step = meta.get("AnatomicalStructurePrimary"), float(meta.get("TimeStep") or 0)
+    surface = Surface(size, structure) if structure else Surface.named(size, path)
+    return surface, plausible_tr(step) or plausible_tr(step / 1000)
 
 
 def _elements(path: Path) -> Iterator[Element]:

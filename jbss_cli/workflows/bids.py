@@ -36,7 +36,9 @@ def run_bids(
     command: str | None = None,
     **options: Any,
 ) -> Result:
-    """As `jbss bids` does; further keywords are those of `run`.
+    """Separate the scans of an fMRIPrep or XCP-D folder, as `jbss bids` does.
+
+    `participant_label` to `select` choose the runs by their BIDS entities.
 
     fMRIPrep neither smooths nor denoises, so both are done here unless turned off. XCP-D has
     done them.

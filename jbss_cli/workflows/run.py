@@ -40,7 +40,8 @@ def run(
 ) -> Result:
     """Separate scans into a result folder, as `jbss run` does.
 
-    The keywords are that command's options, with `_` for `-`. `command` is recorded as it is.
+    `files` has a path, an image or an M×T array for each subject, or is a dict from label to image
+    or array. The keywords are that command's options. `command` is recorded as it is.
     """
     checked = Options.of("run", options)
     return run_request(Request.of(files), Path(output), checked, progress or Progress(), command)

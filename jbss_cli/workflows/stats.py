@@ -43,7 +43,7 @@ def group_stats(
     progress: Progress | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """As `jbss stats` does, with its options as keywords. Returns the summary that it saves."""
+    """Test a result's maps or features, as `jbss stats` does. Returns the saved summary."""
     asked, result = Statistics.of("stats", options), as_result(result)
     progress, labels = progress or Progress(), labels_of(result)
     chosen = choose_components(labels, asked.components, "--components")

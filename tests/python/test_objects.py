@@ -8,7 +8,8 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from nilearn.maskers import NiftiLabelsMasker, NiftiMasker
+from nilearn.maskers import NiftiLabelsMasker, NiftiMasker, SurfaceMasker
+from nilearn.surface import InMemoryMesh, SurfaceImage
 from scans import agreement, image, make_cohort, read_rows, recovery, run, save
 
 import jbss_cli
@@ -64,6 +65,19 @@ def test_cifti_images_and_frames_are_scans(cohort):
     assert frames.region.space.names[:2] == ("p0", "p1")
     for result in (dense, frames):
         assert correlate(truth, result.group_matrix).max(axis=1).min() > 0.95
+
+
+def test_surface_images_are_scans(cohort):
+    truth, sides = cohort.networks[cohort.mask].T, {"left": slice(300), "right": slice(300, None)}
+    faces = np.array([[0, 1, 2]])
+    mesh = {k: InMemoryMesh(np.zeros((len(truth.T[s]), 3)), faces) for k, s in sides.items()}
+    both = [SurfaceImage(mesh, {k: m.T[s] for k, s in sides.items()}) for m in cohort.matrices]
+    one = [nib.GiftiImage(darrays=list(map(nib.gifti.GiftiDataArray, m))) for m in cohort.matrices]
+    for scans, mask in ((both, SurfaceMasker().fit(both[0])), (one, None)):
+        model = jbss_cli.JBSS(3, mask=mask).fit(scans)
+        assert correlate(truth, model.components_).max(axis=1).min() > 0.95
+        assert model.transform(scans[0])[0].shape == (40, 3)
+        assert np.allclose(run(scans).group_matrix, model.components_, atol=1e-3)
 
 
 def test_reference_and_templates_may_be_images(images, cohort):
