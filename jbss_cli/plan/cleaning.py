@@ -13,6 +13,7 @@ from jbss_cli.io.bids import (
     is_cleaned,
     motion_beside,
 )
+from jbss_cli.io.held import is_held
 from jbss_cli.io.scan import Scan
 from jbss_cli.io.table import Table, read_table
 from jbss_cli.linalg import Array
@@ -114,7 +115,7 @@ def _tables(scan: Scan, given: Path | None, cleaning: Cleaning, fmriprep: bool) 
     needed = not given and (cleaning.steps or cleaning.scrub or cleaning.dummy_scans is None)
     beside = _required_beside(scan.path) if needed else confounds_beside(scan.path)
     tables = [_read(given, scan.name, scan.n_volumes)] if given else []
-    if beside and not (given and given.samefile(beside)):
+    if beside and not (given and not is_held(given) and given.samefile(beside)):
         try:
             tables.append(_read(beside, scan.name, scan.n_volumes))
         except DataError:
@@ -174,7 +175,7 @@ def recorded_regressors(run: Run, cleaning: Cleaning) -> tuple[Array | None, int
         return _regressors(run, None, cleaning)
     scan = Path(run.source.path)
     path = Path(run.table) if run.table else _required_beside(scan)
-    if not path.exists():
+    if not (is_held(path) or path.exists()):
         raise DataError(f"{path}: is gone, but is needed to clean as the scan was. Restore it.")
     return _regressors(run, _read(path, scan.name, run.n_volumes), cleaning)
 

@@ -1,6 +1,6 @@
 """Connectivity of a saved result's time courses, and its states: the tables and the page."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from jbss_cli.analysis.courses.series import Courses
 from jbss_cli.analysis.courses.states import Dataset, States, find_states, state_features, stretches
 from jbss_cli.analysis.measures import LOW_FREQUENCY_HZ
 from jbss_cli.errors import DataError, some
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.tsv import write_table
 from jbss_cli.linalg import Array
@@ -21,6 +22,7 @@ from jbss_cli.results.read import Result, as_result
 from jbss_cli.workflows.derived import Derived
 
 
+@public(*fields(Connectivity))
 def connectivity(
     result: Result | PathLike,
     output: PathLike = "jbss_connectivity",

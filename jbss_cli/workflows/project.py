@@ -13,10 +13,11 @@ from jbss_cli.analysis.courses.connectivity import matrix
 from jbss_cli.analysis.courses.projection import between_subjects, owners, project_run
 from jbss_cli.analysis.courses.series import Series
 from jbss_cli.errors import attempt, some, successes
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.tsv import write_numbers, write_records
 from jbss_cli.linalg import Array, correlate
-from jbss_cli.options import PathLike, check_keywords, listed
+from jbss_cli.options import COMMANDS, PathLike, check_keywords, listed
 from jbss_cli.plan.notices import announce
 from jbss_cli.plan.plan import Run, Subject
 from jbss_cli.plan.resolve import make_plan
@@ -38,6 +39,7 @@ Projected = dict[str, list[Series]]
 """The new runs, by the subject whose they are."""
 
 
+@public(*COMMANDS["project"], inherited=True)
 def project(
     result: Result | PathLike,
     files: Iterable[PathLike],

@@ -1,7 +1,7 @@
 """A task fitted to a saved result's time courses: the tables and the page."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from jbss_cli.analysis.courses.series import Courses
 from jbss_cli.analysis.courses.task import TaskFit, fit_task
+from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.tsv import write_records, write_table
 from jbss_cli.linalg import Array
@@ -24,6 +25,7 @@ from jbss_cli.workflows.derived import Derived
 _DRAWN, _LISTED = 3, 30
 
 
+@public(*fields(Task))
 def task(
     result: Result | PathLike,
     output: PathLike = "jbss_task",

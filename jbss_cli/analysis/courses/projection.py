@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jbss_cli.errors import DataError, UsageError, some
+from jbss_cli.io.held import UNLABELLED
 from jbss_cli.io.maps import open_maps, read_maps
 from jbss_cli.io.regions import Region
 from jbss_cli.linalg import Array, standardise
@@ -27,6 +28,10 @@ def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[
     if given:
         return [result.label_for(name) for name in given] * (len(labels) // len(given))
     known = {label: Name.parse(label) for label in result.labels}
+    if labels[0].startswith(f"{UNLABELLED}-") and labels != result.labels:
+        raise UsageError(
+            "These scans have no names, and are not one for each subject. Give subjects."
+        )
     found = [label if label in known else _namesake(Name.parse(label), known) for label in labels]
     if strangers := [label for label, owner in zip(labels, found) if owner is None]:
         raise UsageError(
