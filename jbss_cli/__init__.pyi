@@ -260,7 +260,7 @@ def task(
     *,
     overwrite: bool = False,
     progress: Progress | None = None,
-    events: Iterable[TableLike] | TableLike | None = None,
+    events: Sequence[TableLike] | TableLike | None = None,
     condition_column: str | None = None,
     contrast: Sequence[str] | str | None = None,
     hrf: str = "glover",

@@ -54,3 +54,15 @@ def test_mask(cohort, files, jbss):
     np.testing.assert_array_equal(nib.load("mask.nii.gz").get_fdata(), cohort.mask)
     assert "--overwrite" in jbss("mask", *files).err
     assert "one of the scans" in jbss("mask", *files, "-o", files[0], "--overwrite").err
+
+
+def test_pipelines_get_json_or_silence(files, jbss):
+    said = jbss("run", *files, "-n", 3, "--quiet")
+    assert (said.status, said.out, said.err) == (0, "", "")
+    for words in (["report", "jbss_out"], ["export", "jbss_out", "mat"], ["mask", *files]):
+        assert Path(json.loads(jbss(*words, "--json").out)["output"]).exists()
+    for words, status in [(["run", "absent.nii"], 1), (["run", "--bogus"], 2), (["stats"], 2)]:
+        said = jbss(*words, "--json")
+        failure = json.loads(said.out)
+        assert said.status == failure["status"] == status
+        assert failure["error"] in said.err

@@ -194,7 +194,7 @@ INPUTS = {
     "files": Input("Scans", _scans),
     "mask": Input("MaskLike", _mask),
     "confounds": Input("Confounds", _confounds),
-    "events": Input("Iterable[TableLike] | TableLike", _confounds),
+    "events": Input("Sequence[TableLike] | TableLike", _confounds),
     "template_labels": Input("TableLike | Sequence[str]", _names),
     **dict.fromkeys(("reference", "templates", "sources"), Input("ImageLike", _image)),
     **dict.fromkeys(("participants", "features"), Input("TableLike", _table)),

@@ -66,7 +66,7 @@ class Events:
 
         if (last := self.onsets.max()) >= (end := start + run.n_volumes * tr):
             raise DataError(
-                f"{self.path}: an event begins at {last:g} s, but {run.source.file} ends at {end:g} "
+                f"{self.path}: an event is at {last:g} s, but {run.source.file} ends at {end:g} "
                 f"s ({run.n_volumes} volumes of {tr:g} s). Check the TR, that onsets are in "
                 "seconds, and that this is the run's table."
             )

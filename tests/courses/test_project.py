@@ -1,0 +1,67 @@
+"""jbss project: further runs through what was fitted."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scans import DATA, make_cohort, needs_data, run, save, save_all
+from scipy.io import loadmat
+
+import jbss_cli
+from jbss_cli.linalg import correlate
+
+
+def courses_of(label):
+    return np.loadtxt(f"jbss_projected/subjects/{label}_timecourses.tsv", skiprows=1)
+
+
+@pytest.mark.parametrize("domain", ["spatial", "temporal"])
+def test_a_fitted_scan_gives_its_own_time_courses_and_is_not_held_out(files, domain):
+    result = run(files, domain=domain, smooth=4, detrend=True, dummy_scans=2)
+    found = jbss_cli.project(result, files[1:3])
+    np.testing.assert_allclose(courses_of("sub-2"), result.time_courses["sub-2"], atol=2e-3)
+    assert "not held out" in found["notices"][-1]
+    assert found.get("above_chance") is None
+
+
+def test_a_later_run_finds_its_subject_and_its_true_courses(jbss):
+    cohort = make_cohort(length=80)
+    result = run(save_all(Path("first"), [each[..., :40] for each in cohort.volumes]))
+    later = save(Path("sub-3_run-2.nii.gz"), cohort.volumes[2][..., 40:])
+    assert jbss_cli.project(result, [later])["datasets"][0]["subject"] == "sub-3"
+    assert correlate(courses_of("sub-3_run-2").T, cohort.courses[2][40:].T).max(axis=1).min() > 0.97
+    stranger = later.rename("sub-9.nii.gz")
+    assert "use jbss apply" in jbss("project", "out", stranger, "--overwrite").err
+    assert jbss("project", "out", stranger, "--overwrite", "--subjects", "sub-3").status == 0
+
+
+def halves(cells):
+    for name, part in {"a": slice(150), "b": slice(150, None)}.items():
+        Path(name).mkdir(exist_ok=True)
+        for k, cell in enumerate(cells):
+            np.save(f"{name}/s{k:02d}.npy", cell[part])
+    return sorted(Path("a").iterdir()), sorted(Path("b").iterdir())
+
+
+@pytest.mark.parametrize("strength", [0, 0.3])
+def test_held_out_agreement_needs_something_shared(strength):
+    rng = np.random.default_rng(0)
+    story = rng.normal(size=(300, 3))
+    first, second = halves(
+        [strength * story @ rng.normal(size=(3, 40)) + rng.normal(size=(300, 40)) for _ in range(8)]
+    )
+    found = jbss_cli.project(run(first, domain="temporal", time_axis=0), second)
+    assert found["above_chance"] is bool(strength)
+    assert (abs(found["held_out_correlation"]) < 0.03) is not bool(strength)
+
+
+@needs_data
+def test_the_second_half_of_a_story():
+    cells = loadmat(DATA / "story36/weights.mat")["weights"].ravel()
+    first, second = halves(cells)
+    result = run(first, domain="temporal", time_axis=0, n_components=10)
+    found = jbss_cli.project(result, second)
+    sources = np.stack([w @ cell[150:].T for w, cell in zip(result.demixing.values(), cells)], 1)
+    by_hand = correlate(sources, sources)[:, *np.triu_indices(36, 1)].mean()
+    assert found["held_out_correlation"] == pytest.approx(by_hand, abs=1e-4)
+    assert found["above_chance"]
