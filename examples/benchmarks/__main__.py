@@ -23,6 +23,7 @@ SECTIONS = (
     "chance",
     "starts",
     "names",
+    "courses",
     "findings",
     "group_tests",
     "error_rates",

@@ -5,8 +5,9 @@ from typing import Any
 
 from jbss_cli.errors import UsageError
 from jbss_cli.options.declare import (
-    PATHS,
+    POSITIVE,
     SWITCH,
+    TABLES,
     TEXT,
     Group,
     choice,
@@ -17,22 +18,20 @@ from jbss_cli.options.declare import (
     whole,
 )
 
-_POSITIVE = number(1e-6)
-
 
 def _components() -> Any:
     return option((), several(), "Those to use: numbers, names, or networks.  [default: all kept]")
 
 
 def _tr() -> Any:
-    return option(None, _POSITIVE, "Repetition time in seconds.  [default: the result's]")
+    return option(None, POSITIVE, "Repetition time in seconds.  [default: the result's]")
 
 
 @dataclass(frozen=True)
 class Task(Group):
     events: tuple[str, ...] = option(
         (),
-        PATHS,
+        TABLES,
         "BIDS events: a pattern as for --confounds, a table for each run or one for all, or the "
         "raw BIDS folder.  [default: beside the scans]",
     )
@@ -60,10 +59,10 @@ class Connectivity(Group):
     partial: bool = option(False, SWITCH, "Partial correlation, regularised.")
     shrink: bool = option(False, SWITCH, "Regularise full correlation too, as nilearn does.")
     despike: bool = option(False, SWITCH, "Pull in values beyond 2.5 robust SD.")
-    high_pass: float | None = option(None, _POSITIVE, "Filter the time courses, in hertz.")
-    low_pass: float | None = option(None, _POSITIVE, "Filter the time courses, in hertz.")
+    high_pass: float | None = option(None, POSITIVE, "Filter the time courses, in hertz.")
+    low_pass: float | None = option(None, POSITIVE, "Filter the time courses, in hertz.")
     dynamic: bool = option(False, SWITCH, "Also cluster sliding windows into states.")
-    window: float = option(44.0, _POSITIVE, "A window's length in seconds.")
+    window: float = option(44.0, POSITIVE, "A window's length in seconds.")
     states: int = option(4, whole(2, 20), "How many states.")
     surrogates: int = option(39, whole(19, 9999), "Stationary cohorts to compare states with.")
     seed: int = option(0, whole(0, 2**32 - 1), "Seed of all randomness.")

@@ -115,6 +115,16 @@ def _path(value: Any, name: str) -> str:
     return absolute(Path(value))
 
 
+def _tables(values: Any, name: str) -> tuple[str, ...]:
+    return tuple(
+        str(value) if str(value).startswith("{dir}") else _path(value, name)
+        for value in ([values] if isinstance(values, PathLike) else values)
+    )
+
+
+POSITIVE = number(1e-6)
+TABLES = Kind(list[str], _tables)
+"""Paths, or a pattern."""
 SWITCH = Kind(bool, _switch)
 TEXT = Kind(str, lambda value, _: str(value))
 PATH = Kind(Path, _path)

@@ -9,11 +9,12 @@ from jbss_cli.memory import parse_size
 from jbss_cli.options.declare import (
     PATH,
     PATHS,
+    POSITIVE,
     SWITCH,
+    TABLES,
     TEXT,
     Group,
     Kind,
-    PathLike,
     choice,
     flag,
     number,
@@ -30,7 +31,6 @@ PRESETS = {
     "compcor": ("high_pass", "motion", "compcor"),
 }
 _DENOISE = (*PRESETS, "high_pass", "motion", "wm_csf", "global_signal", "scrub")
-_POSITIVE = number(1e-6)
 
 
 @dataclass(frozen=True)
@@ -193,20 +193,13 @@ class Reading(Group):
         return self.domain == "temporal"
 
 
-def _tables(values: Any, name: str) -> tuple[str, ...]:
-    return tuple(
-        str(value) if str(value).startswith("{dir}") else PATH.check(value, name)
-        for value in ([values] if isinstance(values, PathLike) else values)
-    )
-
-
 @dataclass(frozen=True)
 class Cleaning(Group):
     """What is removed from each scan before it is reduced. By default, nothing."""
 
     confounds: tuple[str, ...] = option(
         (),
-        Kind(list[str], _tables),
+        TABLES,
         "Tables to regress: one for each scan, or a pattern with {dir}, {name}, {prefix}.",
     )
     confound_columns: tuple[str, ...] = option(
@@ -223,16 +216,16 @@ class Cleaning(Group):
         "Motion terms for --denoise motion: basic, derivatives, power2 or full.  [default: basic]",
     )
     detrend: bool = option(False, SWITCH, "Remove a linear trend.")
-    high_pass: float | None = option(None, _POSITIVE, "Butterworth cut-off in hertz.")
-    low_pass: float | None = option(None, _POSITIVE, "Butterworth cut-off in hertz.")
+    high_pass: float | None = option(None, POSITIVE, "Butterworth cut-off in hertz.")
+    low_pass: float | None = option(None, POSITIVE, "Butterworth cut-off in hertz.")
     tr: float | None = option(
-        None, _POSITIVE, "Repetition time in seconds.  [default: sidecar, else header]"
+        None, POSITIVE, "Repetition time in seconds.  [default: sidecar, else header]"
     )
     dummy_scans: int | None = option(
         None, whole(0), "Leading volumes to drop.  [default: those fMRIPrep flags]"
     )
     scrub: float | None = option(
-        None, _POSITIVE, "Drop volumes whose framewise displacement is above this, in mm."
+        None, POSITIVE, "Drop volumes whose framewise displacement is above this, in mm."
     )
     smooth: float | None = option(
         None,
@@ -279,10 +272,10 @@ class Selection(Group):
         (), several(), "People, sessions or runs to leave out, such as sub-03 or sub-05_run-2."
     )
     max_mean_fd: float | None = option(
-        None, _POSITIVE, "Leave out runs whose mean framewise displacement is above this, in mm."
+        None, POSITIVE, "Leave out runs whose mean framewise displacement is above this, in mm."
     )
     min_minutes: float | None = option(
-        None, _POSITIVE, "Leave out people with less data than this left."
+        None, POSITIVE, "Leave out people with less data than this left."
     )
 
 

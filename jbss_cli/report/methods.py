@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from jbss_cli.algorithms.solve import selector
 from jbss_cli.catalogue import ALGORITHMS, LAGGED_ALONE, NILEARN
 from jbss_cli.errors import some
+from jbss_cli.io.bids import entities
 from jbss_cli.options import Method, flag
 from jbss_cli.plan.confounds import is_pattern
 from jbss_cli.plan.describe import cleaning_steps, exclusions, spread
@@ -64,6 +65,7 @@ def shareable_command(plan: Plan) -> str:
         } | given
     if plan.fmriprep and not applied:
         given |= {"space": plan.geometry.template, "separate_runs": plan.separate_runs or None}
+        given |= _selected(plan)
         given.setdefault("smooth", 0)
         given.setdefault("denoise", None if plan.cleaning.confounds else "none")
     for name, value in given.items():
@@ -80,6 +82,18 @@ def shareable_command(plan: Plan) -> str:
             text = f"{value:g}" if isinstance(value, float) else str(value)
             words.append(",".join(value) if isinstance(value, tuple) else text)
     return shlex.join(words)
+
+
+def _selected(plan: Plan) -> dict[str, tuple[str, ...]]:
+    """The flags that choose these runs from a folder that has others too."""
+    files = [run.source.file for run in plan.runs] + [e.file for e in plan.excluded if e.file]
+    pairs = list(map(entities, files))
+    flags = {"task": "task", "ses": "session", "run": "run", "res": "res", "den": "den"}
+    return {
+        name: tuple(sorted({own[key] for own in pairs}))
+        for key, name in flags.items()
+        if all(key in own for own in pairs)
+    }
 
 
 def _data(record: Record) -> Iterator[str]:

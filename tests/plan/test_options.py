@@ -81,6 +81,7 @@ def test_the_command_on_the_page_repeats_the_run(derivatives, jbss):
     first = jbss_cli.run_bids("prep", "out", n_components=3, smooth=0, report=False, **chosen)
     words = methods(first).partition("<pre>")[2].partition("</pre>")[0].split()
     assert words[:4] == ["jbss", "bids", "DERIVATIVES", "OUTPUT"]
+    assert words[words.index("--task") + 1] == "rest"
     assert jbss("bids", "prep", "again", *words[4:]).status == 0
     assert jbss_cli.load_result("again").plan == first.plan
 
