@@ -12,6 +12,7 @@ from jbss_cli.analysis.courses.series import Series
 from jbss_cli.analysis.courses.states import find_states, stretches
 from jbss_cli.options import Connectivity
 from jbss_cli.plan.plan import Run, Source
+from jbss_cli.reduction.clean import filter_kept
 
 DRAWS = 10
 
@@ -48,7 +49,7 @@ def null_events() -> Iterator[Row]:
 
 
 def stationary(cohorts: int = 100) -> Iterator[Row]:
-    """Each person has a covariance of their own, and slow time courses."""
+    """Each person has a covariance of their own, and slow time courses; some have spikes or a filter."""
     rng, fooled = np.random.default_rng(SEED), 0
     for _ in range(cohorts):
         count, size, length = (
@@ -56,10 +57,12 @@ def stationary(cohorts: int = 100) -> Iterator[Row]:
             rng.choice([5, 10, 20]),
             rng.choice([120, 300]),
         )
-        white = rng.normal(size=(count, length + 50, size))
+        white = rng.standard_t(rng.choice([5, 1000]), size=(count, length + 50, size))
         mixed = white @ (np.eye(size) + 0.3 * rng.normal(size=(count, size, size)))
         slow = lfilter([1], [1, -rng.uniform(0, 0.9)], mixed, axis=1)[:, 50:]
-        scan = Run(Source("simulated"), length, tr=2.0)
+        scan = Run(Source("simulated"), length, tr=2.0, low_pass=0.08)
+        if rng.random() < 0.5:
+            slow = [filter_kept(scan, own) for own in slow]
         datasets = [stretches([Series(scan, own, 1, 1)], 44) for own in slow]
         fooled += find_states(datasets, Connectivity(), jbss_cli.Progress()).beyond_stationary
     yield Row("stationary cohorts not called so", fooled, "of", cohorts)

@@ -70,7 +70,11 @@ def _checked(value: Any, name: str) -> Any:
         raise _wrong(name, "a path, an image or an array", value)
     if getattr(value, "affine", True) is None:
         raise UsageError(f"{name} is an image without an affine. Give it one.")
-    return value
+    # nilearn's get_data hands out this copy, and its maskers then see what is done to it.
+    cached = getattr(value, "_data_cache", None) if hasattr(value, "affine") else None
+    if cached is None or np.array_equal(cached, value.dataobj, equal_nan=True):
+        return value
+    return type(value)(cached, value.affine, value.header, file_map=value.file_map)
 
 
 def _image(value: Any, name: str, holder: Holder) -> Any:

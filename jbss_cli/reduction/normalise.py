@@ -40,8 +40,12 @@ def noise_is_uneven(data: Array, rank: int, magnitude: float, n_components: int)
     noise = np.square(components[count // 2 :]).mean(axis=0)
     before, after = _log_spread(noise * np.square(deviations, dtype=float)), _log_spread(noise)
     by_chance = 2 / (count - count // 2 - 2)
+    if before**2 - by_chance <= _UNEVEN**2:
+        return False
     # Where variance is mostly signal, dividing by it flattens the peaks and evens out nothing.
-    return before**2 - by_chance > _UNEVEN**2 and after < 2 * before
+    # The quietest voxels then become components above, so only the plain fit can tell.
+    plain = whiten(part, count - 1, magnitude=magnitude)[0][count // 2 :]
+    return after < 2 * (_log_spread(np.square(plain).mean(axis=0)) if len(plain) else before)
 
 
 def _log_spread(variances: Array) -> float:

@@ -19,7 +19,7 @@ from jbss_cli.io.tsv import write_numbers, write_records
 from jbss_cli.linalg import Array, correlate
 from jbss_cli.options import COMMANDS, PathLike, check_keywords, listed
 from jbss_cli.plan.notices import announce
-from jbss_cli.plan.plan import Run, Subject
+from jbss_cli.plan.plan import Reference, Run, Subject
 from jbss_cli.plan.resolve import make_plan
 from jbss_cli.progress import Progress
 from jbss_cli.report.brief import Section, matrix_cells
@@ -31,7 +31,7 @@ from jbss_cli.workers import start_workers
 from jbss_cli.workflows.apply import follow
 from jbss_cli.workflows.derived import Derived
 
-_SAME = 0.999
+_SAME, _FEWEST = 0.97, 10
 _ALPHA = 0.01
 _DRAWN = 6
 
@@ -61,7 +61,13 @@ def project(
     with output_folder(
         Path(output), "projection", inherited.output.overwrite, inputs=needed
     ) as folder:
-        plan, inputs = make_plan(request, inherited, None, fixed=result.fixed_region)
+        plan, inputs = make_plan(
+            request,
+            inherited,
+            None,
+            reference=Reference(str(result.folder), True),
+            fixed=result.fixed_region,
+        )
         announce(plan, inputs, inherited, progress)
         whose = owners(result, plan.labels, listed(subjects))
         jobs = [(owner, each) for owner, runs in zip(whose, inputs.runs) for each in runs]
@@ -80,7 +86,7 @@ def project(
             subject, values = replace(subject, runs=runs), np.vstack(parts)
             rows.append(_write_courses(folder, result, subject, values) | {"subject": owner})
             projected[owner] += map(partial(_series, derived), runs, parts, deviations)
-            seen += [subject.label] * any(_was_fitted(result, owner, part) for part in parts)
+            seen += [subject.label] * any(map(partial(_was_fitted, result, owner), runs, parts))
             if len(curves) < _DRAWN:
                 curves[subject.label] = time_course(
                     values[:, derived.chosen[0]], subject, derived.labels[0].title
@@ -114,12 +120,16 @@ def _write_courses(folder: Path, result: Result, subject: Subject, values: Array
     return {"label": subject.label, "volumes": len(values), "time_courses": path}
 
 
-def _was_fitted(result: Result, owner: str, values: Array) -> bool:
+def _was_fitted(result: Result, owner: str, run: Run, values: Array) -> bool:
+    """By its file, or by the steps of its time courses, which other cleaning hardly changes."""
     subject = result.plan.subjects[result.labels.index(owner)]
-    return any(
-        len(own) == len(values) and np.median(correlate(own.T, values.T).diagonal()) > _SAME
-        for own in subject.by_run(result.time_courses[owner])
-    )
+    for old, courses in zip(subject.runs, subject.by_run(result.time_courses[owner])):
+        shared, ours, theirs = np.intersect1d(run.kept, old.kept, return_indices=True)
+        steps = np.diff(values[ours].T), np.diff(courses[theirs].T)
+        is_alike = len(shared) > _FEWEST and np.median(correlate(*steps).diagonal()) > _SAME
+        if is_alike or old.source.name == run.source.name:
+            return True
+    return False
 
 
 def _connectivity(

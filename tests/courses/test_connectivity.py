@@ -94,6 +94,14 @@ def test_people_who_differ_but_do_not_change_are_stationary(as_scans):
     assert "no more than stationary" in Path("jbss_connectivity/report.html").read_text()
 
 
+@pytest.mark.parametrize("low_pass", [None, 0.08])
+def test_neither_heavy_tails_nor_a_filter_make_states(as_scans, low_pass):
+    rng = np.random.default_rng(4)
+    courses = rng.standard_t(100 if low_pass else 4, size=(40, 200, 5))
+    result = fit(as_scans(courses), n_components=5, tr=2)
+    assert jbss_cli.connectivity(result, dynamic=True, low_pass=low_pass)["stationary"]
+
+
 def test_no_window_spans_a_gap_or_two_runs(as_scans):
     rng = np.random.default_rng(3)
     files = [

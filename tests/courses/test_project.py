@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pytest
 from scans import DATA, make_cohort, needs_data, run, save, save_all
@@ -22,6 +23,9 @@ def test_a_fitted_scan_gives_its_own_time_courses_and_is_not_held_out(files, dom
     np.testing.assert_allclose(courses_of("sub-2"), result.time_courses["sub-2"], atol=2e-3)
     assert "not held out" in found["notices"][-1]
     assert found.get("above_chance") is None
+    copies = [save(Path("copies", path.name), nib.load(path)) for path in files]
+    found = jbss_cli.project(result, copies, dummy_scans=5, overwrite=True)
+    assert "sub-1, sub-2, sub-3, sub-4, so they are not held out" in found["notices"][-1]
 
 
 def test_a_later_run_finds_its_subject_and_its_true_courses(jbss):
@@ -30,6 +34,8 @@ def test_a_later_run_finds_its_subject_and_its_true_courses(jbss):
     later = save(Path("sub-3_run-2.nii.gz"), cohort.volumes[2][..., 40:])
     assert jbss_cli.project(result, [later])["datasets"][0]["subject"] == "sub-3"
     assert correlate(courses_of("sub-3_run-2").T, cohort.courses[2][40:].T).max(axis=1).min() > 0.97
+    with pytest.raises(jbss_cli.UsageError, match="gives sub-3_run-2 to sub-1"):
+        jbss_cli.project(result, [later], subjects="sub-1", overwrite=True)
     stranger = later.rename("sub-9.nii.gz")
     assert "use jbss apply" in jbss("project", "out", stranger, "--overwrite").err
     assert jbss("project", "out", stranger, "--overwrite", "--subjects", "sub-3").status == 0

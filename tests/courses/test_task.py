@@ -15,6 +15,7 @@ import jbss_cli
 from jbss_cli.analysis.courses.contrasts import contrast_weights
 
 LENGTH, TR = 150, 2.0
+BAND = {"high_pass": 0.01, "low_pass": 0.08}
 
 fit = partial(run, time_axis=0)
 
@@ -102,10 +103,16 @@ def test_joined_runs_from_a_raw_folder_with_a_start_time(as_scans):
     np.testing.assert_allclose(best.beta / best.beta.iloc[0], [1, 5, 2, 1], rtol=0.08)
 
 
-@pytest.mark.parametrize("cleaning", [{}, {"high_pass": 0.01, "low_pass": 0.08}])
+@pytest.mark.parametrize("cleaning", [{}, BAND, BAND | {"scrub": 0.5, "confound_columns": "x"}])
 def test_shuffled_events_are_significant_one_time_in_twenty(as_scans, cleaning):
     rng = np.random.default_rng(3)
     slow = lfilter([1], [1, -0.9], rng.normal(size=(60, LENGTH, 8)), axis=1)
+    if "scrub" in cleaning:
+        moved = lfilter(np.ones(4), 1, rng.random((60, LENGTH)) < 0.06)
+        for k, own in enumerate(moved, 1):
+            table = pd.DataFrame({"framewise_displacement": own, "x": rng.normal(size=LENGTH)})
+            table.to_csv(f"sub-{k:02d}_moved.csv", index=False)
+        cleaning = cleaning | {"confounds": "{dir}/{prefix}_moved.csv"}
     result = fit(
         as_scans(slow + 2 * rng.normal(size=slow.shape)), n_components=8, tr=TR, **cleaning
     )
@@ -122,6 +129,10 @@ def test_what_cannot_be_fitted_is_refused(study):
     for table, message in [
         (events[0].assign(onset=1000 * events[0].onset), "ends at 300 s"),
         (events[0].drop(columns="duration"), "no column 'duration'"),
+        (events[0].assign(duration=12_000), "lasts 12000 s"),
+        (events[0].assign(onset=events[0].onset - 1e9), "Check the TR"),
+        (events[0].assign(duration=[np.nan] + [12] * 7), "has no duration"),
+        (pd.concat([events[0]] * 2), "2 times"),
         (filled, "cannot be told apart"),
     ]:
         with pytest.raises(jbss_cli.DataError, match=message):
@@ -129,6 +140,34 @@ def test_what_cannot_be_fitted_is_refused(study):
     with pytest.raises(jbss_cli.UsageError, match="would go with"):
         jbss_cli.task(result, tr=TR, events=sorted(Path().glob("*_events.tsv"))[::-1])
     assert not Path("jbss_task").exists()
+
+
+def test_a_condition_that_the_run_hardly_sees_has_no_beta(study):
+    files, events = study
+    for own, onset in zip(events, [297.5, 150, 150, 150]):
+        own.loc[8] = [onset, 1, "error"]
+    jbss_cli.task(fit(files, tr=TR), events=events)
+    missing = read("features").filter(like="error").isna()
+    assert missing.all(axis=1).tolist() == missing.any(axis=1).tolist() == [True] + [False] * 3
+
+
+def test_tables_that_are_not_the_runs_own_are_refused(study):
+    files, events = study
+    result = fit(files, tr=TR, confounds="{dir}/{prefix}_motion.txt")
+    for number, own in enumerate(events, 1):
+        own.to_csv(f"person{number}.csv", index=False)
+    with pytest.raises(jbss_cli.UsageError, match="would go with"):
+        jbss_cli.task(result, events=[f"person{number}.csv" for number in (1, 3, 2, 4)])
+    jbss_cli.task(result)
+    people = pd.DataFrame({"participant_id": [1, 2, 3, 4], "age": [20.5, 31, 25, 40]})
+    other = fit(files, "other")
+    with pytest.raises(jbss_cli.DataError, match="made from another result"):
+        jbss_cli.group_stats(
+            other, participants=people, contrast="age", features="jbss_task/features.tsv"
+        )
+    np.savetxt("sub-02_motion.txt", np.loadtxt("sub-01_motion.txt"))
+    with pytest.raises(jbss_cli.DataError, match="is not what was regressed"):
+        jbss_cli.task(result, overwrite=True)
 
 
 def test_contrasts_of_awkward_names():

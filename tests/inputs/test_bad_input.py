@@ -1,6 +1,7 @@
 """Bad input is refused in one clear message, and leaves nothing behind."""
 
 import gzip
+import json
 from pathlib import Path
 
 import h5py
@@ -49,7 +50,7 @@ def refused(jbss, tmp_path):
     def call(*arguments, status=1):
         before = set(tmp_path.iterdir())
         outcome = jbss("run", "-n", 3, "--json", *arguments)
-        assert (outcome.status, outcome.out) == (status, "")
+        assert outcome.status == json.loads(outcome.out)["status"] == status
         assert set(tmp_path.iterdir()) == before
         return outcome.err.partition("Error:")[2]
 

@@ -154,3 +154,14 @@ def test_temporal_domain_needs_no_shared_grid(tmp_path):
     save(paths[0], scans[0][..., :190])
     with pytest.raises(DataError, match=r"sub-1.*190 time points"):
         run(paths, domain="temporal")
+
+
+def test_even_noise_under_strong_sparse_sources_is_not_normalised():
+    rng = np.random.default_rng(0)
+    maps = rng.laplace(size=(3, 600)) ** 3
+    scans = [
+        1000 + rng.normal(size=(150, 3)) @ maps + rng.normal(size=(150, 600)) for _ in range(4)
+    ]
+    result = run(scans, time_axis=0)
+    assert not result.record.subjects[0].normalised
+    assert np.abs(np.corrcoef(result.group_matrix, maps)[:3, 3:]).max(axis=1).min() > 0.99

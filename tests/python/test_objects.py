@@ -161,3 +161,12 @@ def test_a_function_shows_what_it_takes(name):
 def test_the_signatures_for_editors_are_current():
     script = runpy.run_path(str(Path(__file__).parents[2] / "docs/make_signatures.py"))
     assert script["TARGET"].read_text("utf-8") == script["signatures"](), "run `make docs`"
+
+
+def test_an_edit_through_nilearns_get_data_counts(files):
+    from nilearn.image import get_data
+
+    images = list(map(nib.load, files))
+    get_data(images[0])[:] *= 2
+    edited, saved = (run(scans).time_courses["sub-1"] for scans in (images, files))
+    np.testing.assert_allclose(edited, 2 * saved, atol=0.05)

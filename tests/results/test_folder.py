@@ -16,7 +16,11 @@ def test_exact_file_list_and_summary(files, jbss):
     summary = json.loads(outcome.out, parse_constant=pytest.fail)
     assert summary == json.loads(Path("jbss_out/summary.json").read_text())
     assert "\x1b" not in outcome.err
-    own = [f"subjects/sub-{k}_{end}" for k in "1234" for end in ("components.nii.gz", "mixing.tsv")]
+    own = [
+        f"subjects/sub-{k}_{end}"
+        for k in "1234"
+        for end in ("components.nii.gz", "mixing.tsv", "times.tsv")
+    ]
     assert set(contents("jbss_out")) == {
         ".jbss-manifest.json", "summary.json", "dataset_description.json", "decomposition.h5",
         "mask.nii.gz", "group_components.nii.gz", "components.tsv", "subject_fit.tsv",

@@ -1,12 +1,14 @@
 """BIDS events: which table is a run's, and the regressors that it gives."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from jbss_cli.errors import DataError, UsageError
+from jbss_cli.errors import DataError, UsageError, refuse
 from jbss_cli.io.bids import entities, events_for
 from jbss_cli.io.table import read_table
 from jbss_cli.linalg import Array
@@ -16,8 +18,8 @@ from jbss_cli.plan.plan import Run
 _ONLY_CONDITION = "task"
 _NO_CONDITION = ("", "n/a", "na", "nan")
 _MOST_CONDITIONS = 200
-_TOO_EARLY = -24.0
-"""Seconds. No response lasts longer."""
+_RESPONSE_SECONDS = 24.0
+_FEW_EVENTS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,7 @@ class Events:
         conditions = np.array(
             [_ONLY_CONDITION] * len(table) if named is None else table.text(named)
         )
+        conditions = np.array([re.sub(r"^(\d+)\.0+$", r"\1", each) for each in conditions])
         height = table.find("modulation")
         heights = np.ones(len(table)) if height is None else table.numbers([height])[:, 0]
         used = np.isfinite(onsets) & [each.lower() not in _NO_CONDITION for each in conditions]
@@ -50,35 +53,71 @@ class Events:
             raise DataError(
                 f"{path}: has over {_MOST_CONDITIONS} conditions. Give --condition-column."
             )
-        lasting = np.nan_to_num(durations[used])
+        rows = Counter(zip(conditions[used], onsets[used], np.nan_to_num(durations[used])))
+        for (name, onset, _), count in rows.most_common(1):
+            if count > 1:
+                raise DataError(
+                    f"{path}: '{name}' at {onset:g} s is there {count} times. Keep one."
+                )
         return cls(
             path,
             conditions[used].tolist(),
             onsets[used],
-            lasting,
+            durations[used],
             heights[used],
             int((~used).sum()),
         )
 
     def regressors(self, run: Run, tr: float, start: float, hrf: str) -> dict[str, Array]:
-        """For each condition, a value for every volume of the file."""
+        """For each condition, a value for every volume of the file.
+
+        One of which the kept volumes see under half a response is left out: its beta would be wild.
+        """
         from nilearn.glm.first_level import compute_regressor
 
-        if (last := self.onsets.max()) >= (end := start + run.n_volumes * tr):
-            raise DataError(
-                f"{self.path}: an event is at {last:g} s, but {run.source.file} ends at {end:g} "
-                f"s ({run.n_volumes} volumes of {tr:g} s). Check the TR, that onsets are in "
-                "seconds, and that this is the run's table."
-            )
-        if hrf == "none" and (self.durations == 0).any():
+        self._check_fits(run, start, run.n_volumes * tr)
+        if hrf == "none" and not (self.durations > 0).all():
             raise DataError(f"{self.path}: with --hrf none, every event needs a duration.")
         times, model = start + tr * np.arange(run.n_volumes), None if hrf == "none" else hrf
-        events, found = np.array([self.onsets, self.durations, self.heights]), {}
+        events, found = np.array([self.onsets, np.nan_to_num(self.durations), self.heights]), {}
         for name in sorted(set(self.conditions)):
             own = events[:, [each == name for each in self.conditions]]
-            earliest = min(_TOO_EARLY, own[0].min() - start)
-            found[name] = compute_regressor(own, model, times, min_onset=earliest)[0][:, 0]
+            earliest = min(-_RESPONSE_SECONDS, own[0].min() - start)
+            seen = compute_regressor(own, model, times, min_onset=earliest)[0][:, 0]
+            if own[0].size < _FEW_EVENTS:
+                one = [[0], [own[1].min()], [np.abs(own[2]).min()]]
+                span = np.arange(0, own[1].min() + _RESPONSE_SECONDS, tr)
+                whole = np.linalg.norm(compute_regressor(np.array(one), model, span)[0])
+                if np.linalg.norm(seen[run.kept]) < whole / 2:
+                    continue
+            found[name] = seen
         return found
+
+    def _check_fits(self, run: Run, start: float, seconds: float) -> None:
+        faults = {
+            f"is at {self.onsets.max():g} s": self.onsets.max() >= start + seconds,
+            f"is at {self.onsets.min():g} s ": self.onsets.min() < start - seconds,
+            f"lasts {np.fmax.reduce(self.durations):g} s": (self.durations > 2 * seconds).any(),
+        }
+        for fault in filter(faults.get, faults):
+            raise DataError(
+                f"{self.path}: an event {fault.strip()}, but {run.source.file} begins at {start:g} "
+                f"and ends at {start + seconds:g} s ({run.n_volumes} volumes). Check the TR, that "
+                "times are in seconds, and that this is the run's table."
+            )
+
+
+def check_durations(tables: Sequence[Events]) -> None:
+    """Betas of impulses and of blocks are on different scales, and cannot be averaged."""
+    lasting = {
+        c for own in tables for c, seconds in zip(own.conditions, own.durations) if seconds > 0
+    }
+    refuse(
+        f"{own.path}: an event of '{name}' has no duration, though others have one. Fill it in."
+        for own in tables
+        for name, seconds in zip(own.conditions, own.durations)
+        if np.isnan(seconds) and name in lasting
+    )
 
 
 def event_tables(runs: Sequence[Run], given: Sequence[str]) -> list[Path]:
@@ -95,13 +134,20 @@ def event_tables(runs: Sequence[Run], given: Sequence[str]) -> list[Path]:
             f"Got {len(tables)} --events for {len(runs)} runs. Give one for each, in the result's "
             "order, one for all, or a pattern such as '{dir}/{prefix}_events.tsv'."
         )
+    ours, theirs = ([_numbers(path) for path in paths] for paths in (scans, tables))
+    is_shuffled = sorted(ours) == sorted(theirs) and ours != theirs
     for scan, table in zip(scans, tables):
-        ours, theirs = entities(scan.name), entities(table.name)
-        if any(ours[key].lstrip("0") != theirs[key].lstrip("0") for key in ours.keys() & theirs):
+        own, its = entities(scan.name), entities(table.name)
+        differ = any(own[key].lstrip("0") != its[key].lstrip("0") for key in own.keys() & its)
+        if differ or (is_shuffled and _numbers(scan) != _numbers(table)):
             raise UsageError(
                 f"{table.name} would go with {scan.name}. Reorder --events, or give a pattern."
             )
     return tables
+
+
+def _numbers(path: Path) -> list[int]:
+    return list(map(int, re.findall(r"\d+", path.name.partition(".")[0])))
 
 
 def _found(scan: Path, root: Path | None) -> Path:

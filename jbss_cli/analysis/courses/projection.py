@@ -25,14 +25,22 @@ def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[
         raise UsageError(
             f"Got {len(given)} --subjects for {len(labels)} scans. Give one each, or just one."
         )
-    if given:
-        return [result.label_for(name) for name in given] * (len(labels) // len(given))
     known = {label: Name.parse(label) for label in result.labels}
+    found = [label if label in known else _namesake(Name.parse(label), known) for label in labels]
+    if given:
+        said = [result.label_for(name) for name in given] * (len(labels) // len(given))
+        for label, owner in zip(labels, said):
+            name = Name.parse(label)
+            is_known = name.marked is not None and _person(name) in map(_person, known.values())
+            if is_known and _person(name) != _person(known[owner]):
+                raise UsageError(
+                    f"--subjects gives {label} to {owner}. Reorder it, or rename the scan."
+                )
+        return said
     if labels[0].startswith(f"{UNLABELLED}-") and labels != result.labels:
         raise UsageError(
             "These scans have no names, and are not one for each subject. Give subjects."
         )
-    found = [label if label in known else _namesake(Name.parse(label), known) for label in labels]
     if strangers := [label for label, owner in zip(labels, found) if owner is None]:
         raise UsageError(
             f"Cannot tell from their names whose these are: {some(strangers)}. List the result's "
@@ -42,11 +50,12 @@ def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[
     return [owner for owner in found if owner]
 
 
-def _namesake(name: Name, known: dict[str, Name]) -> str | None:
-    def person(each: Name) -> str:
-        return key(each.words if each.marked is None else each.words[each.marked : each.marked + 1])
+def _person(name: Name) -> str:
+    return key(name.words if name.marked is None else [name.words[name.marked]])
 
-    same = [label for label, other in known.items() if person(other) == person(name)]
+
+def _namesake(name: Name, known: dict[str, Name]) -> str | None:
+    same = [label for label, other in known.items() if _person(other) == _person(name)]
     if len(same) > 1:
         session = name.occasion.get("session")
         same = [label for label in same if known[label].occasion.get("session") == session]

@@ -9,13 +9,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from jbss_cli.analysis.courses.series import Series
 from jbss_cli.errors import DataError
-from jbss_cli.linalg import Array, spans
+from jbss_cli.linalg import Array, spans, unit_rows
 from jbss_cli.options import Connectivity
 from jbss_cli.progress import Progress
 
 ALPHA = 0.05
 LEAST_EXCESS = 1.1
-"""Surrogates wrap around and data does not, which alone gives a small excess."""
+"""Surrogates are never quite like the data, and a large study would find that significant."""
 
 _SHORTEST_WINDOW = 8
 _CLUSTERED_VALUES, _TESTED_VALUES = 2**24, 2**20
@@ -57,14 +57,26 @@ class Stretch:
             )
 
     def surrogate(self, rng: np.random.Generator) -> "Stretch":
-        """One random phase for all components at each frequency keeps every cross-spectrum."""
-        spectrum = np.fft.rfft(self.values, axis=0)
-        phases = np.exp(2j * np.pi * rng.random(len(spectrum)))
-        phases[0] = 1
-        if len(self.values) % 2 == 0:
-            phases[-1] = np.sign(phases[-1].real)
-        values = np.fft.irfft(spectrum * phases[:, None], len(self.values), axis=0)
-        return replace(self, values=values.astype("f4"))
+        """One random sign for all components at each frequency keeps every cross-spectrum.
+
+        Of cosines, since Fourier's would join the ends, and spread that jump over all frequencies.
+        """
+        from scipy.fft import dct, idct
+
+        signs = rng.choice(np.array([-1, 1], "f4"), (len(self.values), 1))
+        return replace(self, values=idct(signs * dct(self.values, axis=0), axis=0))
+
+    def trimmed(self) -> "Stretch":
+        """Without the ends, at which filters ring."""
+        lost = min(self.width // 4, (len(self.values) - self.width) // 2)
+        return replace(self, values=self.values[lost : len(self.values) - lost])
+
+    def levelled(self) -> "Stretch":
+        """Gaussian by rank, and every volume of one size: spikes must not pass for states."""
+        from scipy.special import ndtri
+
+        ranks = self.values.argsort(axis=0).argsort(axis=0)
+        return replace(self, values=unit_rows(ndtri((ranks + 0.5) / len(ranks))).astype("f4"))
 
 
 Dataset = list[Stretch]
@@ -121,6 +133,7 @@ def find_states(datasets: Sequence[Dataset], asked: Connectivity, progress: Prog
     )
     order = np.argsort(-counts, kind="stable")
     sample = _sample(datasets, _MOST_TESTED, _TESTED_VALUES, asked.states, rng)
+    sample = [[each.trimmed() for each in own] for own in sample]
     ours = _change_explained(sample, asked)
     by_chance = np.array(
         [
@@ -200,6 +213,7 @@ def _nearest(windows: Array, centroids: Array) -> Array:
 
 def _change_explained(datasets: Sequence[Dataset], asked: Connectivity) -> float:
     """Within datasets, since people who merely differ from each other also fall into clusters."""
-    windows = np.vstack([own - own.mean(axis=0) for own in _spaced_windows(datasets)])
+    levelled = [[each.levelled() for each in own] for own in datasets]
+    windows = np.vstack([own - own.mean(axis=0) for own in _spaced_windows(levelled)])
     centroids = _cluster(windows, asked, starts=1)
     return float(np.square(centroids).sum(axis=1)[_nearest(windows, centroids)].mean())

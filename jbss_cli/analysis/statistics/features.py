@@ -1,5 +1,6 @@
 """A table of features, with a row for each dataset of a result."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,13 @@ import numpy as np
 from jbss_cli.analysis.statistics.matching import ID_COLUMNS, OCCASION_COLUMNS, match_datasets
 from jbss_cli.analysis.statistics.variables import check_codes, is_absent
 from jbss_cli.errors import DataError, some
+from jbss_cli.io.damage import damage_named
 from jbss_cli.io.numerals import is_number
 from jbss_cli.io.table import Table, read_table, tidy
 from jbss_cli.io.tsv import unescape
 from jbss_cli.linalg import Array
 from jbss_cli.options import Statistics
+from jbss_cli.results import names
 from jbss_cli.results.read import Result
 
 
@@ -29,6 +32,7 @@ class Features:
 
 
 def read_features(path: Path, result: Result, options: Statistics) -> Features:
+    _check_origin(path, result)
     table = read_table(path)
     if not table.names:
         raise DataError(f"{path}: needs a header, and a first column of the result's labels.")
@@ -46,6 +50,19 @@ def read_features(path: Path, result: Result, options: Statistics) -> Features:
     values = np.full((len(rows), len(columns)), np.nan)
     values[[row is not None for row in rows]] = np.where(np.isfinite(found), found, np.nan)
     return Features([unescape(table.names[column]) for column in columns], values)
+
+
+def _check_origin(path: Path, result: Result) -> None:
+    """Another result's components have the same numbers, and would be given this one's names."""
+    summary = path.with_name(names.SUMMARY)
+    if path.name == names.FEATURES and summary.is_file():
+        with damage_named(summary):
+            origin = json.loads(summary.read_bytes())
+        if origin.get("result_digest") not in (None, result.identity["result_digest"]):
+            raise DataError(
+                f"{path}: was made from another result, then in {origin['result']}. Give that "
+                "one, or make the features again."
+            )
 
 
 def _rows(table: Table, result: Result) -> list[int | None]:
