@@ -49,7 +49,7 @@ def null_events() -> Iterator[Row]:
 
 
 def stationary(cohorts: int = 100) -> Iterator[Row]:
-    """Each person has a covariance of their own, and slow time courses; some have spikes or a filter."""
+    """Slow time courses, with a covariance for each person; some have spikes or a filter."""
     rng, fooled = np.random.default_rng(SEED), 0
     for _ in range(cohorts):
         count, size, length = (
