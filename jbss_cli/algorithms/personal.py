@@ -66,7 +66,11 @@ class Smoother:
     def __call__(self, rows: Array, amount: float) -> Array:
         values = np.ascontiguousarray(rows.T)
         for _ in range(2 if amount else 0):
-            values = (1 - amount) * values + amount * (self.average @ values)
+            moved = self.average @ values
+            moved -= values
+            moved *= amount
+            moved += values
+            values = moved
         return values.T
 
     def steps(self, rows: Array) -> Array:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from jbss_cli.linalg import Array, eigh_descending, evenly, orthonormal_columns
+from jbss_cli.linalg import Array, eigh_descending, evenly, orthonormal_columns, spans
 
 _MOST_FEATURES = 8000
 _PASSES = 3
+_BLOCK = 2048
 
 
 def reduce_halves(data: Array, order: int) -> tuple[Array, Array]:
@@ -14,14 +15,22 @@ def reduce_halves(data: Array, order: int) -> tuple[Array, Array]:
     Each half loses its own mean, since the whole scan's mean ties the two together.
     """
     order = min(order, len(data) // 2 - 1, data.shape[1] - 1)
-    components = np.empty((data.shape[1], 2 * order), np.float32)
-    axes = []
-    for half, out in zip(np.split(data, [len(data) // 2]), np.split(components, 2, axis=1)):
-        sample = half[:, evenly(half.shape[1], _MOST_FEATURES)]
+    sampled = np.split(data[:, evenly(data.shape[1], _MOST_FEATURES)], [len(data) // 2])
+    axes, means = [], []
+    for sample in sampled:
         sample = sample - sample.mean(axis=0)
-        sample -= sample.mean(axis=1, keepdims=True)
+        means.append(sample.mean(axis=1, keepdims=True))
+        sample -= means[-1]
         axes.append(np.linalg.eigh((sample @ sample.T).astype(float))[1][:, -order:])
-        np.matmul(half.T, axes[-1].astype(np.float32), out=out)
+    both = np.zeros((len(data), 2 * order), np.float32)
+    both[: len(axes[0]), :order], both[len(axes[0]) :, order:] = axes
+    both /= max(np.abs(each).max() for each in sampled) or 1
+    offsets, middle = np.vstack(means).T @ both, len(axes[0])
+    components = np.empty((data.shape[1], 2 * order), np.float32)
+    for span in spans(data.shape[1], _BLOCK):
+        components[span, :order] = data[:middle, span].T @ both[:middle, :order]
+        components[span, order:] = data[middle:, span].T @ both[middle:, order:]
+        components[span] -= offsets
     return np.vstack(axes), components.T
 
 

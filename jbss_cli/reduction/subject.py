@@ -151,9 +151,6 @@ def reduce_subject(runs: Sequence[OpenRun], reach: Reach, recipe: Recipe) -> Red
     if not recipe.halves:
         return reduced
     half_axes, halves = reduce_halves(data, recipe.order)
-    if weights is None:  # weighting has centred the volumes already
-        halves -= halves.mean(axis=1, keepdims=True)
-    halves /= np.abs(halves[:, :: len(halves)]).max() or 1
     return replace(reduced, halves=halves, half_axes=half_axes)
 
 
