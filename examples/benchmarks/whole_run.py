@@ -15,6 +15,8 @@ from jbss_cli.linalg import correlate
 from jbss_cli.metrics import best_match
 from jbss_cli.simulate.truth import Truth
 
+VARIANTS = (["--personalise"], ["--report"], [])
+
 
 def inflate(files: list[Path]) -> None:
     def one(path: Path) -> None:
@@ -39,7 +41,11 @@ def group_ica(method: Callable, files: list[Path], mask: Path) -> list[np.ndarra
 
 def measure() -> Iterator[Row]:
     files, folder = bold16()
-    cost, summary = run(*files, tries=3)
+    # In turns, since a machine's speed drifts by more than these differ.
+    rounds = [[run(*files, *flags) for flags in VARIANTS] for _ in range(5)]
+    (personal, _), (reported, _), (cost, summary) = (
+        sorted(own, key=lambda pair: pair[0].seconds)[2] for own in zip(*rounds)
+    )
     stages = summary["seconds"]
     scores = jbss_cli.score_result(jbss_cli.load_result(WORK / "out"), folder / "truth.h5")
     yield Row("jbss run, s", cost.seconds, "inflating alone", timed(inflate, files)[0])
@@ -52,7 +58,6 @@ def measure() -> Iterator[Row]:
         similarity = np.mean([np.abs(correlate(own, truth.sources(k))) for own, k in pairs], axis=0)
         theirs = similarity[best_match(similarity)].mean()
         yield Row("map correlation", scores["map_correlation"], name, theirs)
-    personal = run(*files, "--personalise", tries=3)[0]
     yield Row("with --personalise, s", personal.seconds, "without", cost.seconds)
     yield Row("with --personalise, GB", personal.gigabytes)
     for stage in ("hold out", "name"):
@@ -60,8 +65,7 @@ def measure() -> Iterator[Row]:
     yield Row("peak memory, GB", cost.gigabytes)
     seconds, _ = timed(jbss_cli.run, files, WORK / "out", overwrite=True, report=False)
     yield Row("jbss_cli.run, s", seconds, "the command", cost.seconds)
-    yield Row(
-        "with the report, s", run(*files, "--report", tries=3)[0].seconds, "without", cost.seconds
-    )
+    yield Row("with the report, s", reported.seconds, "without", cost.seconds)
+    run(*files, "--report")
     yield Row("report.html, MB", (WORK / "out" / "report.html").stat().st_size / 1e6)
     yield Row("jbss --help, s", command("--help", tries=5).seconds)
