@@ -19,7 +19,7 @@ from jbss_cli.io.tsv import write_numbers, write_records
 from jbss_cli.linalg import Array, correlate
 from jbss_cli.options import COMMANDS, PathLike, check_keywords, listed
 from jbss_cli.plan.notices import announce
-from jbss_cli.plan.plan import Reference, Run, Subject
+from jbss_cli.plan.plan import Plan, Reference, Run, Subject
 from jbss_cli.plan.resolve import make_plan
 from jbss_cli.progress import Progress
 from jbss_cli.report.brief import Section, matrix_cells
@@ -69,7 +69,9 @@ def project(
             fixed=result.fixed_region,
         )
         announce(plan, inputs, inherited, progress)
-        whose = owners(result, plan.labels, listed(subjects))
+        whose = owners(
+            result, plan.labels, listed(subjects) or _by_cell(plan, result.plan, progress)
+        )
         jobs = [(owner, each) for owner, runs in zip(whose, inputs.runs) for each in runs]
         with start_workers(inherited.resources.jobs) as workers:
             outcomes = workers.map(
@@ -109,6 +111,15 @@ def project(
         return derived.finish(folder, "Further runs", found | {"datasets": rows}, facts, sections)
 
 
+def _by_cell(new: Plan, old: Plan, progress: Progress) -> list[str]:
+    """Two files that each hold everyone have only their order to go by."""
+    cells = [[run.source.member for run in plan.runs] for plan in (new, old)]
+    if not all(cells[0]) or cells[0] != cells[1] or len(set(cells[0])) != len(old.labels):
+        return []
+    progress.notice("The file's scans are taken to be of the same people, in the same order.")
+    return old.labels
+
+
 def _series(derived: Derived, run: Run, values: Array, deviation: float) -> Series:
     return Series(run, values[:, derived.chosen], deviation, deviation)
 
@@ -127,7 +138,7 @@ def _was_fitted(result: Result, owner: str, run: Run, values: Array) -> bool:
         shared, ours, theirs = np.intersect1d(run.kept, old.kept, return_indices=True)
         steps = np.diff(values[ours].T), np.diff(courses[theirs].T)
         is_alike = len(shared) > _FEWEST and np.median(correlate(*steps).diagonal()) > _SAME
-        if is_alike or old.source.name == run.source.name:
+        if is_alike or (len(shared) and old.source.name == run.source.name):
             return True
     return False
 

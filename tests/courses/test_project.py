@@ -6,7 +6,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 from scans import DATA, make_cohort, needs_data, run, save, save_all
-from scipy.io import loadmat
+from scipy.io import loadmat, savemat
 
 import jbss_cli
 from jbss_cli.linalg import correlate
@@ -71,3 +71,18 @@ def test_the_second_half_of_a_story():
     by_hand = correlate(sources, sources)[:, *np.triu_indices(36, 1)].mean()
     assert found["held_out_correlation"] == pytest.approx(by_hand, abs=1e-4)
     assert found["above_chance"]
+
+
+def test_cell_arrays_and_named_halves_find_their_subjects():
+    data = np.random.default_rng(0).normal(size=(2, 3, 60, 20))
+    for name, part, own in zip(["a", "b"], ["first", "second"], data):
+        cells = np.empty(3, object)
+        cells[:] = list(own)
+        savemat(f"{name}.mat", {"cells": cells})
+        for k in range(3):
+            np.save(f"s{k}_{part}_half.npy", own[k])
+    halves = [sorted(Path().glob(f"*{part}*")) for part in ("first", "second")]
+    for first, second in ((["a.mat"], ["b.mat"]), halves):
+        result = run(first, domain="temporal", time_axis=0)
+        found = jbss_cli.project(result, second, overwrite=True)
+        assert [row["subject"] for row in found["datasets"]] == result.labels

@@ -1,5 +1,6 @@
 """Further runs of known subjects, through what was fitted for them."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from jbss_cli.plan.plan import Run
 from jbss_cli.reduction.subject import cleaned_run
 from jbss_cli.results.read import Result
 
+_PART = re.compile(r"first|second|train|test|(half|part)\d?")
 _SHIFTS = 999
 _ENOUGH_FEATURES = 0.9
 
@@ -51,7 +53,9 @@ def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[
 
 
 def _person(name: Name) -> str:
-    return key(name.words if name.marked is None else [name.words[name.marked]])
+    if name.marked is not None:
+        return key([name.words[name.marked]])
+    return key([word for word in name.words if not _PART.fullmatch(word)])
 
 
 def _namesake(name: Name, known: dict[str, Name]) -> str | None:
