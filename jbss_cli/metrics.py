@@ -46,3 +46,8 @@ def best_match(similarity: Array) -> tuple[Array, Array]:
     from scipy.optimize import linear_sum_assignment
 
     return linear_sum_assignment(np.abs(similarity), maximize=True)
+
+
+def p_among(null: Array, value: float) -> float:
+    """One-sided, with the value counted as one of the draws."""
+    return float((1 + (null >= value).sum()) / (1 + len(null)))

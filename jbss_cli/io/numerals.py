@@ -35,3 +35,8 @@ def to_number(cell: str, decimal: str) -> float:
     if "_" in cell:
         raise ValueError(cell)  # Python would read 1_2 as 12
     return float(whole + ("." + fraction if point else ""))
+
+
+def without_zeros(text: str) -> str:
+    """pandas saves a column of whole numbers with a gap in it as 1.0, 2.0."""
+    return re.sub(r"^(\d+)\.0+$", r"\1", text)

@@ -18,8 +18,11 @@ def write_table(path: Path, names: Sequence[str], rows: Iterable[Sequence[object
         writer.writerows(map(format_cell, row) for row in rows)
 
 
-def write_records(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    write_table(path, list(rows[0]), (list(row.values()) for row in rows))
+def write_rows(
+    path: Path, rows: Sequence[Mapping[str, object]], if_empty: Sequence[str] = ()
+) -> None:
+    columns = list(dict.fromkeys(key for row in rows for key in row)) or if_empty
+    write_table(path, columns, ([row.get(key) for key in columns] for row in rows))
 
 
 def write_numbers(path: Path, names: Sequence[str], values: Array) -> None:

@@ -17,6 +17,7 @@ from jbss_cli.options.declare import (
     several,
     whole,
 )
+from jbss_cli.options.groups import check_band
 
 
 def _components() -> Any:
@@ -70,7 +71,6 @@ class Connectivity(Group):
     components: tuple[str, ...] = _components()
 
     def check_together(self) -> None:
-        if self.high_pass and self.low_pass and self.high_pass >= self.low_pass:
-            raise UsageError("--high-pass must be below --low-pass; both are in hertz.")
+        check_band(self.high_pass, self.low_pass)
         if not self.dynamic and (idle := {"window", "states", "surrogates"} & set(self.given())):
             raise UsageError(f"{flag(min(idle))} needs --dynamic.")

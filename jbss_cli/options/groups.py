@@ -193,6 +193,11 @@ class Reading(Group):
         return self.domain == "temporal"
 
 
+def check_band(high_pass: float | None, low_pass: float | None) -> None:
+    if high_pass and low_pass and high_pass >= low_pass:
+        raise UsageError("--high-pass must be below --low-pass; both are in hertz.")
+
+
 @dataclass(frozen=True)
 class Cleaning(Group):
     """What is removed from each scan before it is reduced. By default, nothing."""
@@ -234,8 +239,7 @@ class Cleaning(Group):
     )
 
     def check_together(self) -> None:
-        if self.high_pass and self.low_pass and self.high_pass >= self.low_pass:
-            raise UsageError("--high-pass must be below --low-pass; both are in hertz.")
+        check_band(self.high_pass, self.low_pass)
         if len(self.denoise) > 1 and (alone := {"none", "simple", "scrubbing"} & set(self.denoise)):
             raise UsageError(f"--denoise {min(alone)} stands alone. List single steps instead.")
         if "compcor" in self.steps and "high_pass" not in self.steps:

@@ -100,9 +100,7 @@ def reopen_run(run: Run, scan: Scan, cleaning: Cleaning) -> OpenRun:
     run, table = replace(run, tr=run.tr or scan.tr), None
     _check(run, scan)
     if run.regressors:
-        table = _read(
-            Path(run.table) if run.table else _required_beside(scan.path), scan.name, scan.n_volumes
-        )
+        table = _read(_recorded_table(run, scan.path), scan.name, scan.n_volumes)
     return _opened(run, scan, table, cleaning, None)
 
 
@@ -123,6 +121,10 @@ def _tables(scan: Scan, given: Path | None, cleaning: Cleaning, fmriprep: bool) 
             if needed or (fmriprep and cleaning.dummy_scans is None):
                 raise
     return tables
+
+
+def _recorded_table(run: Run, scan: Path) -> Path:
+    return Path(run.table) if run.table else _required_beside(scan)
 
 
 def _required_beside(scan: Path) -> Path:
@@ -174,7 +176,7 @@ def recorded_regressors(run: Run, cleaning: Cleaning) -> tuple[Array | None, int
     if not run.regressors:
         return _regressors(run, None, cleaning)
     scan = Path(run.source.path)
-    path = Path(run.table) if run.table else _required_beside(scan)
+    path = _recorded_table(run, scan)
     if not (is_held(path) or path.exists()):
         raise DataError(f"{path}: is gone, but is needed to clean as the scan was. Restore it.")
     return _regressors(run, _read(path, scan.name, run.n_volumes), cleaning)

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from jbss_cli.io.numerals import without_zeros
+
 _START, _END = r"(?<![^\W_])", r"(?![^\W_])"
 _BIDS_PAIR = re.compile(
     rf"{_START}(ses|run|task|acq|ce|rec|dir|echo|part|space|cohort|res|den|hemi|desc)-([^\W_]+)"
@@ -60,8 +62,7 @@ class Name:
 
 
 def fold(text: str) -> str:
-    """pandas saves a column of whole numbers with a gap in it as 1.0, 2.0."""
-    return re.sub(r"^(\d+)\.0+$", r"\1", unicodedata.normalize("NFC", text).strip().casefold())
+    return without_zeros(unicodedata.normalize("NFC", text).strip().casefold())
 
 
 def key(words: Sequence[str]) -> str:

@@ -59,7 +59,7 @@ def figure(
 
 def _of_result(path: Path, result: Result, asked: Picturing) -> None:
     labels = labels_of(result)
-    chosen = choose_components(labels, asked.components, "--components")
+    chosen = choose_components(labels, asked.components)
     shown = networks_first([labels[index] for index in chosen])
     person = asked.subject and result.label_for(asked.subject)
     if asked.connectivity:
@@ -157,7 +157,7 @@ def _of_statistics(path: Path, folder: Path, summary: dict[str, Any], asked: Pic
     else:
         values *= np.abs(values) >= asked.threshold
         limit = f"beyond {asked.threshold:g}, not corrected"
-    chosen = choose_components(labels, asked.components, "--components")
+    chosen = choose_components(labels, asked.components)
     if not (rows := [row for row, index in enumerate(tested) if index in chosen]):
         raise UsageError(f"{folder} tested only {some(labels[index].title for index in tested)}.")
     if not asked.components:
@@ -168,11 +168,8 @@ def _of_statistics(path: Path, folder: Path, summary: dict[str, Any], asked: Pic
     for row in rows:
         title = _title(labels[tested[row]]) + ("" if values[row].any() else ": nothing found")
         panels.append(Panel(title, painter.main(values[row], scale, np.abs(values[row]))))
-        panels += [
-            Panel("", views)
-            for views in [painter.more(values[row], scale)]
-            if views and len(rows) == 1
-        ]
+        if len(rows) == 1 and (views := painter.more(values[row], scale)):
+            panels.append(Panel("", views))
     unit = f"{letter.replace('f', 'F')} for {summary['contrast']}; {limit}"
     if found := values[rows].any():
         unit += f"; the weakest shown is {scale.low:.3g}"

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from jbss_cli.fit import Fit
 from jbss_cli.io.regions import Region
 from jbss_cli.linalg import Array
-from jbss_cli.plan.plan import Plan
 from jbss_cli.plan.resolve import FixedRegion
 from jbss_cli.reduction.cohort import Cohort
 from jbss_cli.results.read import Result
@@ -14,7 +13,6 @@ from jbss_cli.results.read import Result
 
 @dataclass(frozen=True, eq=False)
 class Learnt:
-    plan: Plan
     maps: Array
     """The group's, N×T."""
     samples: Region
@@ -28,7 +26,7 @@ class Learnt:
         record = result.record
         normalised = _most([subject.normalised for subject in record.subjects])
         return cls(
-            result.plan, result.group_matrix, result.region, result.fixed_region, normalised,
+            result.group_matrix, result.region, result.fixed_region, normalised,
             record.converged,
         )  # fmt: skip
 
@@ -38,7 +36,7 @@ class Learnt:
         fixed = FixedRegion(cohort.regions[0], samples.mask, plan.geometry.template)
         normalised = _most([each.weights is not None for each in cohort.reduced])
         return cls(
-            plan, fit.components.group_maps, samples, None if plan.reading.temporal else fixed,
+            fit.components.group_maps, samples, None if plan.reading.temporal else fixed,
             normalised, fit.solution.converged,
         )  # fmt: skip
 

@@ -15,8 +15,9 @@ from jbss_cli.analysis.courses.series import Series
 from jbss_cli.errors import attempt, some, successes
 from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
-from jbss_cli.io.tsv import write_numbers, write_records
+from jbss_cli.io.tsv import write_numbers, write_rows
 from jbss_cli.linalg import Array, correlate
+from jbss_cli.metrics import p_among
 from jbss_cli.options import COMMANDS, PathLike, check_keywords, listed
 from jbss_cli.plan.notices import announce
 from jbss_cli.plan.plan import Plan, Reference, Run, Subject
@@ -168,16 +169,14 @@ def _agreement(
     each, means, shifted = between_subjects(np.array(courses), seed=0)
     derived.write_features(folder, columns, zip(projected, each))
 
-    def p_of(null: Array, value: float) -> float:
-        return float((1 + (null >= value).sum()) / (1 + len(null)))
-
+    largest = (shifted / shifted.std(axis=0)).max(axis=1)
     rows = [
-        {"component": key, "name": label.name, "correlation": mean, "p": p_of(null, mean)}
-        | {"p_fwe": p_of((shifted / shifted.std(axis=0)).max(axis=1), mean / null.std())}
+        {"component": key, "name": label.name, "correlation": mean, "p": p_among(null, mean)}
+        | {"p_fwe": p_among(largest, mean / null.std())}
         for key, label, mean, null in zip(derived.keys, derived.labels, means.tolist(), shifted.T)
     ]
-    write_records(folder / names.COMPONENT_TABLE, rows)
-    mean, p = float(means.mean()), p_of(shifted.mean(axis=1), means.mean())
+    write_rows(folder / names.COMPONENT_TABLE, rows)
+    mean, p = float(means.mean()), p_among(shifted.mean(axis=1), means.mean())
     note = (
         f"The mean over pairs of subjects and components is {mean:.3f}; p = {p:.3g} against "
         f"{len(shifted)} random shifts of each subject in time."

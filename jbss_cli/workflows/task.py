@@ -11,7 +11,7 @@ from jbss_cli.analysis.courses.series import Courses
 from jbss_cli.analysis.courses.task import TaskFit, fit_task
 from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
-from jbss_cli.io.tsv import write_records, write_table
+from jbss_cli.io.tsv import write_rows, write_table
 from jbss_cli.linalg import Array
 from jbss_cli.options import PathLike, Task
 from jbss_cli.plan.plan import Subject
@@ -52,8 +52,8 @@ def task(
             result.labels, (np.vstack([own.comparable, own.r_squared]) for own in fit.datasets)
         )
         derived.write_features(folder, derived.columns(*fit.terms, "r_squared"), rows)
-        write_records(folder / names.COMPONENT_TABLE, ranked)
-        write_records(folder / "effects.tsv", effects)
+        write_rows(folder / names.COMPONENT_TABLE, ranked)
+        write_rows(folder / "effects.tsv", effects)
         columns = ("subject", "component", "term", "beta", "se", "t", "df", "p")
         write_table(folder / "betas.tsv", columns, _betas(derived, fit))
         found = {"conditions": fit.conditions, "contrasts": fit.terms[len(fit.conditions) :]}

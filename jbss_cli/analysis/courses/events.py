@@ -10,6 +10,7 @@ import numpy as np
 
 from jbss_cli.errors import DataError, UsageError, refuse
 from jbss_cli.io.bids import entities, events_for
+from jbss_cli.io.numerals import without_zeros
 from jbss_cli.io.table import read_table
 from jbss_cli.linalg import Array
 from jbss_cli.plan.confounds import fill_pattern, is_pattern
@@ -41,7 +42,7 @@ class Events:
         conditions = np.array(
             [_ONLY_CONDITION] * len(table) if named is None else table.text(named)
         )
-        conditions = np.array([re.sub(r"^(\d+)\.0+$", r"\1", each) for each in conditions])
+        conditions = np.array(list(map(without_zeros, conditions)))
         height = table.find("modulation")
         heights = np.ones(len(table)) if height is None else table.numbers([height])[:, 0]
         used = np.isfinite(onsets) & [each.lower() not in _NO_CONDITION for each in conditions]
@@ -94,17 +95,19 @@ class Events:
         return found
 
     def _check_fits(self, run: Run, start: float, seconds: float) -> None:
-        faults = {
-            f"is at {self.onsets.max():g} s": self.onsets.max() >= start + seconds,
-            f"is at {self.onsets.min():g} s ": self.onsets.min() < start - seconds,
-            f"lasts {np.fmax.reduce(self.durations):g} s": (self.durations > 2 * seconds).any(),
-        }
-        for fault in filter(faults.get, faults):
-            raise DataError(
-                f"{self.path}: an event {fault.strip()}, but {run.source.file} begins at {start:g} "
-                f"and ends at {start + seconds:g} s ({run.n_volumes} volumes). Check the TR, that "
-                "times are in seconds, and that this is the run's table."
-            )
+        if (last := self.onsets.max()) >= start + seconds:
+            fault = f"is at {last:g} s"
+        elif (first := self.onsets.min()) < start - seconds:
+            fault = f"is at {first:g} s"
+        elif (longest := np.fmax.reduce(self.durations)) > 2 * seconds:
+            fault = f"lasts {longest:g} s"
+        else:
+            return
+        raise DataError(
+            f"{self.path}: an event {fault}, but {run.source.file} begins at {start:g} and ends at "
+            f"{start + seconds:g} s ({run.n_volumes} volumes). Check the TR, that times are in "
+            "seconds, and that this is the run's table."
+        )
 
 
 def check_durations(tables: Sequence[Events]) -> None:

@@ -28,13 +28,15 @@ def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[
             f"Got {len(given)} --subjects for {len(labels)} scans. Give one each, or just one."
         )
     known = {label: Name.parse(label) for label in result.labels}
-    found = [label if label in known else _namesake(Name.parse(label), known) for label in labels]
+    people: dict[str, dict[str, Name]] = {}
+    for label, name in known.items():
+        people.setdefault(_person(name), {})[label] = name
     if given:
         said = [result.label_for(name) for name in given] * (len(labels) // len(given))
         for label, owner in zip(labels, said):
             name = Name.parse(label)
-            is_known = name.marked is not None and _person(name) in map(_person, known.values())
-            if is_known and _person(name) != _person(known[owner]):
+            theirs = people.get(_person(name))
+            if name.marked is not None and theirs and owner not in theirs:
                 raise UsageError(
                     f"--subjects gives {label} to {owner}. Reorder it, or rename the scan."
                 )
@@ -43,6 +45,7 @@ def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[
         raise UsageError(
             "These scans have no names, and are not one for each subject. Give subjects."
         )
+    found = [label if label in known else _namesake(Name.parse(label), people) for label in labels]
     if strangers := [label for label, owner in zip(labels, found) if owner is None]:
         raise UsageError(
             f"Cannot tell from their names whose these are: {some(strangers)}. List the result's "
@@ -58,11 +61,11 @@ def _person(name: Name) -> str:
     return key([word for word in name.words if not _PART.fullmatch(word)])
 
 
-def _namesake(name: Name, known: dict[str, Name]) -> str | None:
-    same = [label for label, other in known.items() if _person(other) == _person(name)]
+def _namesake(name: Name, people: dict[str, dict[str, Name]]) -> str | None:
+    theirs, session = people.get(_person(name), {}), name.occasion.get("session")
+    same = list(theirs)
     if len(same) > 1:
-        session = name.occasion.get("session")
-        same = [label for label in same if known[label].occasion.get("session") == session]
+        same = [label for label in same if theirs[label].occasion.get("session") == session]
     return same[0] if len(same) == 1 else None
 
 

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from jbss_cli.analysis.courses.series import Series
 from jbss_cli.errors import DataError
 from jbss_cli.linalg import Array, spans, unit_rows
+from jbss_cli.metrics import p_among
 from jbss_cli.options import Connectivity
 from jbss_cli.progress import Progress
 
@@ -51,7 +52,7 @@ class Stretch:
         pairs = np.flatnonzero(np.triu(np.ones((size, size)), 1))
         for span in spans(len(views), max(1, _BLOCK_VALUES // (size * max(size, self.width)))):
             rows = (views[span] - (views[span] @ taper / taper.sum())[..., None]) * np.sqrt(taper)
-            rows /= np.maximum(np.linalg.norm(rows, axis=2, keepdims=True), 1e-30)
+            rows = unit_rows(rows)
             yield np.arctanh(
                 (rows @ rows.mT).reshape(len(rows), -1).take(pairs, axis=1).clip(-0.999, 0.999)
             )
@@ -145,7 +146,7 @@ def find_states(datasets: Sequence[Dataset], asked: Connectivity, progress: Prog
         np.tanh(centroids[order]),
         [[np.argsort(order)[each] for each in own] for own in visits],
         float(ours / max(by_chance.mean(), 1e-12)),
-        float((1 + (by_chance >= ours).sum()) / (1 + len(by_chance))),
+        p_among(by_chance, ours),
     )
 
 

@@ -81,12 +81,12 @@ def networks_first(labels: Sequence[Label]) -> list[Label]:
     return sorted(labels, key=place)
 
 
-def choose_components(labels: Sequence[Label], asked: Sequence[str], flag: str) -> list[int]:
+def choose_components(labels: Sequence[Label], asked: Sequence[str]) -> list[int]:
     """Indices of those kept, or else of those asked for by number, name or part of a name."""
     kept = [label for label in labels if label.keep]
     if not asked and not kept:
         raise UsageError(f"{names.LABELS} keeps no component. Set keep to yes for some.")
-    chosen = [label for word in asked for label in _called(labels, word, flag)] if asked else kept
+    chosen = [label for word in asked for label in _called(labels, word)] if asked else kept
     return sorted({label.number - 1 for label in chosen})
 
 
@@ -94,7 +94,7 @@ def components_in_use(
     labels: Sequence[Label], asked: Sequence[str], progress: Progress | None
 ) -> list[int]:
     """As `--components` chooses them, with a notice if that is not all."""
-    chosen = choose_components(labels, asked, "--components")
+    chosen = choose_components(labels, asked)
     if progress and len(chosen) < len(labels):
         how = "" if asked else f", which {names.LABELS} keeps"
         titles = some(labels[index].title for index in chosen)
@@ -102,10 +102,10 @@ def components_in_use(
     return chosen
 
 
-def _called(labels: Sequence[Label], word: str, flag: str) -> list[Label]:
+def _called(labels: Sequence[Label], word: str) -> list[Label]:
     if number := re.fullmatch(r"(?:component_)?(-?\d+)", word):
         if not 1 <= int(number[1]) <= len(labels):
-            raise UsageError(f"{flag} must be from 1 to {len(labels)}.")
+            raise UsageError(f"--components must be from 1 to {len(labels)}.")
         return [labels[int(number[1]) - 1]]
     wanted = _words(word)
     found = [label for label in labels if label.name and wanted in _words(label.name)]
@@ -119,7 +119,7 @@ def _called(labels: Sequence[Label], word: str, flag: str) -> list[Label]:
         )
     known = some(label.name for label in labels if label.name)
     raise UsageError(
-        f"No component is named '{word}'. {flag} takes numbers from 1"
+        f"No component is named '{word}'. --components takes numbers from 1"
         + (f", or names: {known}." if known else f", or names that you put in {names.LABELS}.")
     )
 

@@ -12,7 +12,7 @@ from jbss_cli.analysis.statistics.clusters import Neighbours, group_samples
 from jbss_cli.analysis.statistics.confounding import Confound
 from jbss_cli.analysis.statistics.permutation import Clustering, Engine, Family, effect_size_name
 from jbss_cli.io.regions import Region
-from jbss_cli.io.tsv import write_table
+from jbss_cli.io.tsv import write_rows
 from jbss_cli.linalg import Array
 from jbss_cli.options import Statistics
 from jbss_cli.workers import Workers
@@ -134,11 +134,6 @@ def _named(rows: Sequence[Row], names: dict[str, str]) -> list[Row]:
         row | {column: names.get(row[key]) for key, column in columns.items() if key in row}
         for row in rows
     ]
-
-
-def write_rows(path: Path, rows: Sequence[Row], if_empty: Sequence[str] = ()) -> None:
-    columns = list(dict.fromkeys(key for row in rows for key in row)) or if_empty
-    write_table(path, columns, ([row.get(key) for key in columns] for row in rows))
 
 
 @dataclass(frozen=True, eq=False)
