@@ -123,9 +123,8 @@ class Grayordinates(Space):
         features = np.concatenate([first + np.arange(len(own) // 3) for _, first, own in models])
         voxels = np.concatenate([own for _, _, own in models]).reshape(-1, 3)
         grid = Grid(tuple(voxels.max(axis=0) + _SPARE_VOXELS), self._affine, MNI_CODE)
-        return Subcortex(
-            grid, features, np.ravel_multi_index(tuple(voxels.T), grid.shape, order="F")
-        )
+        places = np.ravel_multi_index(tuple(voxels.T), grid.shape, order="F")
+        return Subcortex(grid, features, np.asarray(places))
 
     def edges(self, meshes: Sequence[Mesh]) -> Array:
         """No cluster crosses from one structure to another."""
