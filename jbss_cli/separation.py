@@ -1,8 +1,9 @@
 """Joint separation of arrays in memory."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -35,13 +36,17 @@ class Separation:
     """K matrices M×N, in the datasets' units."""
     shared_variance: Array
     """For each component, the leading eigenvalue of its SCV's correlation matrix over K."""
-    scv_correlations: Array
-    """N×K×K."""
     converged: bool
     iterations: int
     stop_reason: str
     costs: list[float]
     details: dict[str, Any]
+    _correlate: Callable[[], Array] = field(repr=False)
+
+    @cached_property
+    def scv_correlations(self) -> Array:
+        """N×K×K. With many datasets it is computed when first asked for."""
+        return self._correlate()
 
 
 def separate(
@@ -114,12 +119,14 @@ def separate(
         [demixing for demixing, _ in folded],
         [mixing for _, mixing in folded],
         components.shared_variance,
-        components.scv_correlations,
         solution.converged,
         solution.iterations,
         solution.stop_reason,
         solution.costs,
         solution.details,
+        components.scv_correlations.view
+        if components.has_all_pairs
+        else partial(stack.scv_covariances, components.demixing),
     )
 
 

@@ -10,6 +10,7 @@ EXACT_UP_TO = 1000
 
 _MOST_PASSES = 3
 _ERROR = 1e-3
+_PER_SCV = 16
 
 
 def leading_eigenpairs(
@@ -24,16 +25,35 @@ def leading_eigenpairs(
         return eigh_descending(stack.with_covariance().covariance.astype(float))
     if stack.size < 6 * count and fits:
         stack = stack.with_covariance()  # cheaper than the passes over the data that it saves
-    # Drawn over samples, so that neither the datasets' order nor their bases matter.
-    signs = rng.integers(0, 2, (count, stack.n_samples), dtype=np.int8) * 2 - 1
-    for passes, pair in enumerate(
-        iterate_subspace(stack.multiply, stack.correlate(signs)), start=1
-    ):
+    iteration = iterate_subspace(stack.multiply, _random_start(stack, count, rng))
+    for passes, pair in enumerate(iteration, start=1):
         values, vectors = _nystroem(*pair)
-        rate = values[-1] / values[min(needed, len(values)) - 1]
-        if passes == _MOST_PASSES or rate ** (passes + 1) < _ERROR:
+        if _is_enough(passes, values, needed):
             break
     return values, vectors
+
+
+def leading_scv_eigenpairs(stack: Stack, demixing: Array) -> tuple[Array, Array]:
+    """N values and N×K vectors, of SCV correlation matrices that are never formed."""
+    start = _random_start(stack, _PER_SCV, np.random.default_rng(0))
+    images = (demixing @ start.reshape(stack.n_datasets, stack.n_dims, -1)).swapaxes(0, 1)
+    for passes in range(1, _MOST_PASSES + 1):
+        bases = np.linalg.qr(images)[0]
+        images = stack.multiply_scvs(demixing, bases)
+        values, vectors = zip(*map(_nystroem, bases, images))
+        if all(_is_enough(passes, each, 1) for each in values):
+            break
+    return np.array([each[0] for each in values]), np.array([each[:, 0] for each in vectors])
+
+
+def _random_start(stack: Stack, count: int, rng: np.random.Generator) -> Array:
+    """Drawn over samples, so that neither the datasets' order nor their bases matter."""
+    return stack.correlate(rng.integers(0, 2, (count, stack.n_samples), dtype=np.int8) * 2 - 1)
+
+
+def _is_enough(passes: int, values: Array, needed: int) -> bool:
+    rate = values[-1] / values[min(needed, len(values)) - 1]
+    return passes == _MOST_PASSES or rate ** (passes + 1) < _ERROR
 
 
 def _nystroem(basis: Array, image: Array) -> tuple[Array, Array]:

@@ -122,6 +122,11 @@ class Stack:
         each = demixing.shape[1] * self.n_datasets**2 * self.dtype.itemsize
         return self.mean(partial(_scv_grams, demixing), each)
 
+    def multiply_scvs(self, demixing: Array, vectors: Array) -> Array:
+        """Each SCV's covariance times its own of N×K×r vectors, without forming it."""
+        demixing, vectors = demixing.astype(self.dtype), vectors.astype(self.dtype)
+        return self.mean(partial(_multiply_scvs, demixing, vectors), vectors.nbytes)
+
     def within(self, basis: Array) -> "Stack":
         """The datasets in the subspaces spanned by K×N×P orthonormal rows."""
         basis = basis.astype(self.dtype)
@@ -221,6 +226,11 @@ def _correlate(block: Array, signals: Array) -> Array:
 
 def _multiply(vectors: Array, block: Array) -> Array:
     return _flat(block) @ _combine(vectors, block).T
+
+
+def _multiply_scvs(demixing: Array, vectors: Array, block: Array) -> Array:
+    sources = (demixing @ block).swapaxes(0, 1)
+    return sources @ (vectors.mT @ sources).mT
 
 
 def _scv_grams(demixing: Array, block: Array) -> Array:

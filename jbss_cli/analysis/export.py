@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from jbss_cli.analysis.map_store import maps_by_component
 from jbss_cli.analysis.measures import power_spectrum
 from jbss_cli.analysis.naming.labels import Label, labels_of
 from jbss_cli.analysis.units import comparable_units
@@ -18,6 +17,7 @@ from jbss_cli.options import PathLike
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.coverage import count_lacking
 from jbss_cli.results import names
+from jbss_cli.results.map_store import maps_by_component
 from jbss_cli.results.read import Result, as_result
 from jbss_cli.workers import Threads
 

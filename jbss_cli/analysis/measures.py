@@ -7,6 +7,7 @@ import numpy as np
 
 from jbss_cli.analysis.units import motion_of, run_deviations
 from jbss_cli.linalg import Array, correlate, kurtosis
+from jbss_cli.results import names
 from jbss_cli.results.read import Result
 
 LOW_FREQUENCY_HZ = 0.1
@@ -36,7 +37,15 @@ class Measures:
 
     @cached_property
     def scv_correlations(self) -> Array:
-        return self.result.array("scv_correlations")
+        """As many as were saved: in a large study, among evenly spaced subjects."""
+        is_sampled = self.result.has_array(names.SAMPLED_PAIRS)
+        return self.result.array(names.SAMPLED_PAIRS if is_sampled else names.ALL_PAIRS)
+
+    @cached_property
+    def scv_sums(self) -> Array:
+        if self.result.record.format_version < 3:
+            return self.scv_correlations.sum(axis=2, dtype=float)
+        return self.result.array("scv_sums")
 
     @cached_property
     def time_courses(self) -> list[Array]:
@@ -67,7 +76,7 @@ class Measures:
 
     @cached_property
     def fitted(self) -> Array:
-        with_others = self.scv_correlations.sum(axis=2, dtype=float) - 1
+        with_others = self.scv_sums - 1
         n_others = with_others.shape[1] - 1
         if not n_others:
             return np.full(with_others.T.shape, np.nan)
@@ -129,7 +138,7 @@ class Measures:
     def components(self) -> dict[str, Array]:
         n_datasets, size = self.fit.shape
         pairs = n_datasets * (n_datasets - 1)
-        sums = self.scv_correlations.sum(axis=(1, 2), dtype=float) - n_datasets
+        sums = self.scv_sums.sum(axis=1) - n_datasets
         low = [shares[hertz < LOW_FREQUENCY_HZ].sum(axis=0) for hertz, shares in self._spectra]
         return {
             "shared_variance": self.result.array("shared_variance"),

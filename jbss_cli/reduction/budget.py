@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from jbss_cli.algorithms.accm import n_eigenvectors
+from jbss_cli.algorithms.align import ALL_PAIRS_UP_TO
 from jbss_cli.algorithms.cross_cumulants import SAMPLES_AT_ONCE
 from jbss_cli.algorithms.jbss_cum4 import n_eigenmatrices
 from jbss_cli.errors import JbssError, refuse
@@ -59,7 +60,7 @@ def _second_order_bytes(method: Method, n_datasets: int, n_components: int, orde
     copies = max(entry.covariances for entry in method.chain.values())
     copies += 6 * method.lags
     if not copies:
-        return max(4 * scvs, eigenvectors)
+        return max(4 * n_components * min(n_datasets, ALL_PAIRS_UP_TO) ** 2 * _FLOAT, eigenvectors)
     covariance = (n_datasets * n_components) ** 2 * _FLOAT
     return int(max(copies * covariance, covariance + 14 * scvs, eigenvectors))
 

@@ -165,6 +165,7 @@ class _Page:
                 y_range=(0, 100 * shares[:, index].max()),
             ),
             "scv": heatmap(measures.scv_correlations[index]),
+            "scv_is_sampled": measures.scv_correlations.shape[1] < len(result.labels),
         }
 
     def connectivity(self, labels: Sequence[Label]) -> Matrix:

@@ -3,7 +3,7 @@
 from jbss_cli.io.cifti import Grayordinates
 from jbss_cli.io.spaces import Grid, Surface
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAP_SUFFIXES = (Grid.suffix, Surface.suffix, Grayordinates.suffix)
 
 SUMMARY = "summary.json"
@@ -19,6 +19,9 @@ STABILITY_SUMMARY = "stability.json"
 FEATURES = "features.tsv"
 REPORT = "report.html"
 SUBJECTS = "subjects"
+
+ALL_PAIRS, SAMPLED_PAIRS = "scv_correlations", "scv_sample"
+"""In the decomposition, which has one or the other."""
 
 MATLAB_EXPORT = "jbss.mat"
 RANDOMISE_ORDER = "randomise/subject_order.tsv"

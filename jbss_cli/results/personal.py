@@ -37,7 +37,7 @@ def write_personal_maps(
     maps, shares = fit.reference, np.zeros(cohort.n_components)
     if maps is None:
         maps = components.group_maps
-        shares = 1 / np.sqrt(np.maximum(components.scv_correlations.sum(axis=(1, 2)), 1))
+        shares = 1 / np.sqrt(np.maximum(components.scv_sums.sum(axis=1), 1))
     smoother = Smoother.of(_edges(cohort, meshes), samples.size)
     group = _Group(samples, maps, correlate(maps, maps), shares.astype(np.float32), smoother)
     subjects = list(zip(cohort.plan.labels, fit.stacks.reduced, components.demixing))

@@ -24,6 +24,7 @@ from jbss_cli.options import PathLike
 from jbss_cli.plan.plan import Plan
 from jbss_cli.plan.resolve import FixedRegion
 from jbss_cli.results import names
+from jbss_cli.results.correlations import ScvCorrelations
 from jbss_cli.results.migrate import from_version_1
 from jbss_cli.results.record import Record
 
@@ -171,7 +172,18 @@ class Result:
 
     def array(self, name: str) -> Array:
         """A dataset of decomposition.h5."""
+        if name == names.ALL_PAIRS and not self.has_array(name):
+            return self.scv_correlations[:]
         return self.arrays([name])[0]
+
+    def has_array(self, name: str) -> bool:
+        with damage_named(path := self._path(names.DECOMPOSITION)), open_file(path) as file:
+            return name in file
+
+    @cached_property
+    def scv_correlations(self) -> ScvCorrelations:
+        """N×K×K, between subjects' maps. Index it as an array; only that part is computed."""
+        return ScvCorrelations(self)
 
     def arrays(self, paths: Sequence[str]) -> list[Array]:
         path = self._path(names.DECOMPOSITION)

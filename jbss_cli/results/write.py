@@ -177,7 +177,9 @@ def _write_decomposition(
         file.attrs["format_version"] = names.FORMAT_VERSION
         file["mask"] = cohort.samples.mask
         file["shared_variance"] = fit.components.shared_variance
-        file["scv_correlations"] = fit.components.scv_correlations
+        pairs = names.ALL_PAIRS if fit.components.has_all_pairs else names.SAMPLED_PAIRS
+        file[pairs] = fit.components.scv_correlations
+        file["scv_sums"] = fit.components.scv_sums
         file["costs"] = np.array(fit.solution.costs, float)
         if scores:
             file["held_out_fit"] = scores.fit

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from jbss_cli.analysis.map_store import maps_by_component
 from jbss_cli.analysis.measures import Measures
 from jbss_cli.analysis.naming.labels import components_in_use, labels_of
 from jbss_cli.analysis.statistics import findings
@@ -28,6 +27,7 @@ from jbss_cli.options import PathLike, Resources, Statistics, flag
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.coverage import count_lacking
 from jbss_cli.results import names
+from jbss_cli.results.map_store import maps_by_component
 from jbss_cli.results.read import Result, as_result
 from jbss_cli.results.write import write_json
 from jbss_cli.workers import Workers, start_workers

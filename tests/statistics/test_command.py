@@ -13,9 +13,9 @@ from scipy.stats import ttest_ind, ttest_rel
 
 import jbss_cli
 from jbss_cli import group_stats
-from jbss_cli.analysis import map_store
 from jbss_cli.io.meshes import fsaverage5
 from jbss_cli.linalg import standardise
+from jbss_cli.results import map_store
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from jbss_cli.linalg import Array
 from jbss_cli.memory import available_memory
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.budget import disk_backed
-from jbss_cli.results.read import Result
 from jbss_cli.workers import Workers
+
+if TYPE_CHECKING:
+    from jbss_cli.results.read import Result
 
 _MOST_HELD_BYTES = 600_000_000
 _FLOAT = 4
@@ -44,26 +46,28 @@ class _OnDisk:
 
 @contextmanager
 def maps_by_component(
-    result: Result,
+    result: "Result",
     components: Sequence[int],
-    gains: Array,
+    gains: Array | None,
     workers: Workers,
     progress: Progress,
     near: Path,
+    subjects: Sequence[int] | None = None,
 ) -> Iterator[Sequence[Rows]]:
     """Each component's K×T maps, times the K×N gains, with NaN where a subject has no data.
 
     Scratch files go in or near `near`.
     """
-    shape, chosen = (len(result.labels), result.region.size), list(components)
+    subjects = range(len(result.labels)) if subjects is None else subjects
+    shape, chosen = (len(subjects), result.region.size), list(components)
     missing = result.missing
 
     def read(index: int) -> Array:
         maps = result.matrix(result.labels[index])[chosen]
         maps[:, missing[index]] = np.nan
-        return (maps * gains[index, chosen, None]).astype(np.float32)
+        return maps if gains is None else (maps * gains[index, chosen, None]).astype(np.float32)
 
-    everyone = progress.track("read maps", workers.map(read, range(shape[0])), shape[0])
+    everyone = progress.track("read maps", workers.map(read, subjects), shape[0])
     if _FLOAT * len(chosen) * shape[0] * shape[1] <= min(_MOST_HELD_BYTES, available_memory() // 4):
         held = np.empty((len(chosen), *shape), np.float32)
         for index, maps in enumerate(everyone):

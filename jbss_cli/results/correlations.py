@@ -1,0 +1,78 @@
+"""Correlations between subjects' maps: read where they were saved, and else computed."""
+
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jbss_cli.linalg import Array, spans
+from jbss_cli.progress import Progress
+from jbss_cli.results import names
+from jbss_cli.results.map_store import maps_by_component
+from jbss_cli.workers import Threads
+
+if TYPE_CHECKING:
+    from jbss_cli.results.read import Result
+
+_BLOCK_VALUES = 2**24
+
+
+@dataclass(frozen=True)
+class ScvCorrelations:
+    """Stands for an N×K×K array, which in a large study would dwarf the maps it comes from."""
+
+    result: "Result"
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        record = self.result.record
+        return record.n_components, record.n_datasets, record.n_datasets
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+    def __iter__(self) -> Any:
+        return (self[component] for component in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Array:
+        if self.result.has_array(names.ALL_PAIRS):
+            return self._saved[key]
+        # NumPy works out what any kind of index means, on views that take no memory.
+        grids = np.broadcast_arrays(*np.indices(self.shape, sparse=True))
+        wanted = [_compact(np.asarray(grid[key])) for grid in grids]
+        components = np.unique(wanted[0])
+        subjects = np.union1d(*wanted[1:])
+        if not grids[0][key].size:
+            return np.zeros(grids[0][key].shape, np.float32)
+        places = map(np.searchsorted, (components, subjects, subjects), wanted)
+        return self._among(components, subjects)[tuple(places)]
+
+    @cached_property
+    def _saved(self) -> Array:
+        return self.result.array(names.ALL_PAIRS)
+
+    def _among(self, components: Array, subjects: Array) -> Array:
+        found = np.zeros((len(components), len(subjects), len(subjects)), np.float32)
+        with maps_by_component(
+            self.result, components.tolist(), None, Threads(), Progress(),
+            Path(tempfile.gettempdir()), subjects.tolist(),
+        ) as stores:  # fmt: skip
+            for matrix, maps in zip(found, stores):
+                for span in spans(maps.shape[1], _BLOCK_VALUES // len(subjects)):
+                    block = np.nan_to_num(maps[:, span])
+                    matrix += block @ block.T
+                lengths = np.sqrt(matrix.diagonal())
+                matrix /= lengths
+                matrix /= lengths[:, None]
+        return found
+
+
+def _compact(indices: Array) -> Array:
+    """Without the repeats that broadcasting made."""
+    return np.asarray(indices[tuple(slice(None if step else 1) for step in indices.strides)])
