@@ -12,13 +12,14 @@ from jbss_cli.options import Simulation
 @takes(*fields(Simulation), "jobs", "overwrite")
 def command(
     output: Output,
-    format: Annotated[str, Option(help="nifti or hdf5.")] = "nifti",
+    format: Annotated[
+        str, Option(help="nifti, hdf5, or for bold fmriprep: a folder for `jbss bids`.")
+    ] = "nifti",
     **options: Any,
 ) -> object:
     """Make an experiment with known truth."""
     with display.progress_bars() as progress:
         files = jbss_cli.hybrid(output, format=format, progress=progress, **options)
-    display.print_facts(
-        {"Subjects": f"{len(files)} in {files[0].parent}", "Truth": output / "truth.h5"}
-    )
+    folder = files[0].parent if files[0].parent.parent == output else output
+    display.print_facts({"Subjects": f"{len(files)} in {folder}", "Truth": output / "truth.h5"})
     return {"subjects": files, "truth": output / "truth.h5"}

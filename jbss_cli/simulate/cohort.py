@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from jbss_cli.errors import choose
+from jbss_cli.errors import UsageError, choose
 from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
+from jbss_cli.io.formats import stem
 from jbss_cli.io.hdf5 import write_matrix
 from jbss_cli.io.tsv import write_table
 from jbss_cli.linalg import Array
 from jbss_cli.memory import available_memory
 from jbss_cli.options import DEFAULT_COMPONENTS, PathLike, Resources, Simulation, flag
 from jbss_cli.progress import Progress
+from jbss_cli.simulate import fmriprep
 from jbss_cli.simulate.bold import bold_model, in_second_group
 from jbss_cli.simulate.gaussian import gaussian_model
 from jbss_cli.simulate.model import Model, Subject
@@ -47,16 +49,21 @@ def hybrid(
 ) -> list[Path]:
     """Write `subjects/`, `mask.nii.gz` and `truth.h5`, and return the subjects' paths.
 
-    The parameters are those of `jbss hybrid`. Each job holds one subject at a time.
+    The parameters are those of `jbss hybrid`. With `format="fmriprep"`, the bold model's scans are
+    laid out for `run_bids` instead of in `subjects/`. Each job holds one subject at a time.
     """
     options, progress, output = (
         Simulation.of("hybrid", parameters),
         progress or Progress(),
         Path(output),
     )
+    format = choose(format, ("nifti", "hdf5", "fmriprep"), "--format")
+    if format == "fmriprep" and options.model != "bold":
+        raise UsageError(
+            f"--format fmriprep needs --model bold: the {options.model} model makes no time series."
+        )
     for name, cause in options.idle().items():
         progress.no_effect(flag(name), cause)
-    suffix = ".nii.gz" if choose(format, ("nifti", "hdf5"), "--format") == "nifti" else ".h5"
     digits = max(3, len(str(options.subjects)))
     names = [f"sub-{index + 1:0{digits}d}" for index in range(options.subjects)]
     with (
@@ -69,14 +76,22 @@ def hybrid(
             model, draw = simulate(options)
         grid, mask = model.grid, model.mask
         to_numpy_order = np.arange(grid.size).reshape(grid.shape).ravel(order="F")[mask].argsort()
-        (folder / "subjects").mkdir()
+        if format == "fmriprep":
+            scans = [fmriprep.scan_path(name, grid, options) for name in names]
+        else:
+            suffix = ".h5" if format == "hdf5" else ".nii.gz"
+            scans = [Path("subjects", name + suffix) for name in names]
+        for scan in scans:
+            (folder / scan.parent).mkdir(parents=True, exist_ok=True)
 
         def write(index: int) -> tuple[Array, Array]:
-            subject, path = draw(index), folder / "subjects" / (names[index] + suffix)
-            if suffix == ".h5":
+            subject, path = draw(index), folder / scans[index]
+            if format == "hdf5":
                 write_matrix(path, subject.data.take(to_numpy_order, axis=1), model.tr)
             else:
                 grid.write(path, subject.data, mask, model.tr)
+            if format == "fmriprep":
+                fmriprep.write_companions(path, subject.data, model, options, index)
             return subject.mixing, subject.sources.take(to_numpy_order, axis=1)
 
         grid.write_mask(folder / "mask.nii.gz", mask)
@@ -90,11 +105,13 @@ def hybrid(
             for index, (mixing, sources) in enumerate(
                 progress.track("simulate", written, len(names))
             ):
-                truth[f"mixing/{names[index]}"] = mixing
-                truth[f"sources/{names[index]}"] = sources
+                truth[f"mixing/{stem(scans[index])}"] = mixing
+                truth[f"sources/{stem(scans[index])}"] = sources
         if options.model == "bold":
             groups = ["patient" if in_second_group(i) else "control" for i in range(len(names))]
             write_table(
                 folder / "participants.tsv", ["participant_id", "group"], zip(names, groups)
             )
-    return [output / "subjects" / (name + suffix) for name in names]
+        if format == "fmriprep":
+            fmriprep.write_description(folder)
+    return [output / scan for scan in scans]
