@@ -29,8 +29,7 @@ lint: $(VENV)/.developing
 examples: $(VENV)/.installed
 	@scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && cd "$$scratch" && \
 	export PATH="$(BIN):$$PATH" && \
-	for example in "$(CURDIR)"/examples/*.py; do python "$$example" || exit; done && \
-	for example in "$(CURDIR)"/examples/*.sh; do sh "$$example" || exit; done
+	for example in "$(CURDIR)"/examples/*.py; do python "$$example" || exit; done
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/make_commands.py
