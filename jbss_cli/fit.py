@@ -9,8 +9,9 @@ from jbss_cli.algorithms.held_out import Dataset, HeldOut, held_out
 from jbss_cli.algorithms.problem import Solution
 from jbss_cli.algorithms.reference import follow_reference
 from jbss_cli.algorithms.solve import shortfall, solve
+from jbss_cli.algorithms.spectrum import as_demixing, leading_eigenpairs
 from jbss_cli.errors import DataError
-from jbss_cli.linalg import Array, standardise
+from jbss_cli.linalg import Array, polar, standardise
 from jbss_cli.options import Method
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.cohort import Cohort
@@ -30,14 +31,13 @@ class Fit:
 
 
 def fit_method(stacks: Stacks, n_components: int, method: Method, progress: Progress) -> Fit:
-    def once(stacks: Stacks) -> Fit:
-        stacks = stacks.ready_for(method, n_components)
-        solution = solve(stacks.fitted, n_components, method)
-        return Fit(stacks, solution, align(stacks.maps, stacks.for_maps(solution.demixing)))
-
-    fit = _among_those_present(once(stacks))
-    if completed := stacks.completed(fit.components.group_maps):
-        fit = _among_those_present(once(completed))
+    stacks = stacks.ready_for(method, n_components)
+    if stacks.has_gaps:
+        completed = stacks.completed(_principal_maps(stacks, n_components, method.seed))
+        stacks = completed.ready_for(method, n_components) if completed else stacks
+    solution = solve(stacks.fitted, n_components, method)
+    components = align(stacks.maps, stacks.for_maps(solution.demixing))
+    fit = _among_those_present(Fit(stacks, solution, components))
     if not fit.solution.converged:
         progress.notice(shortfall(method, fit.solution))
     return fit
@@ -95,16 +95,28 @@ def validate(fit: Fit, cohort: Cohort) -> HeldOut | None:
     return found
 
 
+def _principal_maps(stacks: Stacks, size: int, seed: int) -> Array:
+    """The group's leading components: they span its maps, which is all that prediction needs."""
+    stack = stacks.fitted
+    _, vectors = leading_eigenpairs(stack, size, 4 * size, np.random.default_rng(seed))
+    demixing = polar(as_demixing(vectors[:, :size], stack.n_datasets))
+    return _group_maps(stacks, stacks.for_maps(demixing))
+
+
 def _among_those_present(fit: Fit) -> Fit:
-    """A group map is the mean of those who have each sample."""
-    reduced, demixing = fit.stacks.reduced, fit.components.demixing
-    lacking = count_lacking(fit.stacks.maps.n_samples, [each.missing for each in reduced])
-    if not lacking.any():
+    if not fit.stacks.has_gaps:
         return fit
-    total = len(reduced) * fit.stacks.maps.group_maps(demixing)
+    maps = _group_maps(fit.stacks, fit.components.demixing)
+    return replace(fit, components=replace(fit.components, group_maps=maps))
+
+
+def _group_maps(stacks: Stacks, demixing: Array) -> Array:
+    """Each is the mean of those who have each sample."""
+    reduced = stacks.reduced
+    lacking = count_lacking(stacks.maps.n_samples, [each.missing for each in reduced])
+    total = len(reduced) * stacks.maps.group_maps(demixing)
     for each, rows in zip(reduced, demixing):
         if len(each.missing):
             filled = each.whitened[: rows.shape[1], :][:, each.missing]
             total[:, each.missing] -= rows[:, : len(filled)] @ filled
-    means = total / np.maximum(len(reduced) - lacking, 1).astype(total.dtype)
-    return replace(fit, components=replace(fit.components, group_maps=standardise(means)))
+    return standardise(total / np.maximum(len(reduced) - lacking, 1).astype(total.dtype))

@@ -9,10 +9,25 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 _LANCZOS_FROM = 200
+_GRAM_RESOLVES = 1e-7
 
 
 def polar(matrices: Array) -> Array:
     """The nearest matrices with orthonormal rows."""
+    if matrices.ndim == 2 or matrices.shape[-2] > matrices.shape[-1]:
+        return _polar_by_svd(matrices)
+    # For a stack, Gram matrices are far faster, and as precise unless rows are nearly dependent.
+    precise = matrices.astype(float, copy=False)
+    values, vectors = np.linalg.eigh(precise @ precise.mT)
+    unsure = values[..., 0] <= _GRAM_RESOLVES * values[..., -1]
+    values[unsure] = 1
+    nearest = (vectors / np.sqrt(values)[..., None, :]) @ (vectors.mT @ precise)
+    if unsure.any():
+        nearest[unsure] = _polar_by_svd(precise[unsure])
+    return nearest.astype(matrices.dtype, copy=False)
+
+
+def _polar_by_svd(matrices: Array) -> Array:
     left, _, right = np.linalg.svd(matrices, full_matrices=False)
     return left @ right
 

@@ -125,3 +125,8 @@ def arrays(seed: int = SEED, **parameters: Any) -> tuple[np.ndarray, list[np.nda
 def covariance_seconds(datasets: np.ndarray) -> float:
     stacked = datasets.reshape(-1, datasets.shape[2])
     return timed(np.matmul, stacked, stacked.T)[0]
+
+
+def in_turns(*timings: Callable[[], float], rounds: int = 5) -> list[float]:
+    """Each one's median. A machine's speed drifts, so they must see the same drift."""
+    return np.median([[each() for each in timings] for _ in range(rounds)], axis=0).tolist()

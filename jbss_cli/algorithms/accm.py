@@ -1,6 +1,8 @@
 """Default ACCM: several starts, each refined on the leading eigenvectors; docs/methods.md."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +23,8 @@ _ROUNDING = 1e-5
 _WORTHWHILE = 0.003
 """A smaller share of information is gained by fitting noise as well."""
 
+Refine = Callable[[Array, Stopping], Solution]
+
 
 def n_eigenvectors(n_components: int) -> int:
     return max(48, min(_EIGENVECTORS_PER_SCV * n_components, 240 + 3 * n_components))
@@ -36,8 +40,10 @@ def accm(problem: Problem) -> Solution:
     factor = (blocks[:, :, :rank] * weights).astype(stack.dtype)
     judge = Judge.of(stack, (blocks * np.sqrt(np.maximum(values, 0))).astype(stack.dtype), size)
 
+    refine = partial(sweep, factor, threads=stack.workers.local)
+
     def trial(start: Array) -> Solution:
-        return sweep(factor, start, _at_most(stopping, _TRIAL_SWEEPS))
+        return refine(start, _at_most(stopping, _TRIAL_SWEEPS))
 
     seeds = np.arange(min(_SEARCHES, rank))
     picks = independent_eigenvectors(blocks[:, :, :rank], size, seeds, relative=True)
@@ -61,9 +67,9 @@ def accm(problem: Problem) -> Solution:
     best = trials[winner]
     details: dict[str, object] = {"start": winner, "information": scores}
     if winner == "jade":
-        best = _while_gaining(factor, judge, best, scores[winner], stopping)
+        best = _while_gaining(refine, judge, best, scores[winner], stopping)
     elif not problem.is_start:
-        best = _continued(factor, best, stopping)
+        best = _continued(refine, best, stopping)
     # If JADE gained nothing from its sweeps, correlations have nothing to add.
     if best.converged and best.iterations and _can_polish(problem):
         polished = polish(stack.covariance, best.demixing)
@@ -82,22 +88,22 @@ def _at_most(stopping: Stopping, sweeps: int) -> Stopping:
     return replace(stopping, max_iter=min(sweeps, stopping.max_iter))
 
 
-def _continued(factor: Array, trial: Solution, stopping: Stopping) -> Solution:
+def _continued(refine: Refine, trial: Solution, stopping: Stopping) -> Solution:
     left = stopping.max_iter - trial.iterations
     if trial.stop_reason == "tolerance" or not left:
         return trial
-    rest = sweep(factor, trial.demixing, _at_most(stopping, left))
+    rest = refine(trial.demixing, _at_most(stopping, left))
     return replace(
         rest, iterations=trial.iterations + rest.iterations, costs=trial.costs + rest.costs
     )
 
 
 def _while_gaining(
-    factor: Array, judge: Judge, best: Solution, score: float, stopping: Stopping
+    refine: Refine, judge: Judge, best: Solution, score: float, stopping: Stopping
 ) -> Solution:
     """Sweeps know only correlations, and in time take sparse maps back to their blends."""
     while True:
-        further = _continued(factor, best, _at_most(stopping, max(2, 2 * best.iterations)))
+        further = _continued(refine, best, _at_most(stopping, max(2, 2 * best.iterations)))
         if further is best:
             return best
         gained = judge.information(further.demixing)
@@ -105,7 +111,7 @@ def _while_gaining(
             break
         best, score = further, gained
     if best.iterations > 2:  # correlations have had much to say, and may be right to the end
-        further = _continued(factor, further, stopping)
+        further = _continued(refine, further, stopping)
         if further.converged and judge.information(further.demixing) >= score * (1 - _WORTHWHILE):
             return further
     return replace(best, stop_reason="fixed steps")

@@ -10,6 +10,7 @@ EXACT_UP_TO = 1000
 
 _MOST_PASSES = 3
 _ERROR = 1e-3
+_RESOLVED = 1e-6
 _PER_SCV = 16
 
 
@@ -23,6 +24,8 @@ def leading_eigenpairs(
     fits = 6 * stack.size**2 * 8 <= stack.memory
     if stack.size <= EXACT_UP_TO or (stack.size <= 2 * count and fits):
         return eigh_descending(stack.with_covariance().covariance.astype(float))
+    if stack.n_samples <= EXACT_UP_TO and 16 * stack.size * stack.n_samples <= stack.memory:
+        return _through_samples(stack, count)
     if stack.size < 6 * count and fits:
         stack = stack.with_covariance()  # cheaper than the passes over the data that it saves
     iteration = iterate_subspace(stack.multiply, _random_start(stack, count, rng))
@@ -46,6 +49,15 @@ def leading_scv_eigenpairs(stack: Stack, demixing: Array) -> tuple[Array, Array]
     return np.array([each[0] for each in values]), np.array([each[:, 0] for each in vectors])
 
 
+def _through_samples(stack: Stack, count: int) -> tuple[Array, Array]:
+    """Exactly, from the T×T Gram matrix: parcels and time points are few."""
+    rows = stack.sample(stack.n_samples).reshape(stack.size, -1)
+    values, vectors = eigh_descending((rows.T @ rows).astype(float) / stack.n_samples)
+    values = values[:count][values[:count] > _RESOLVED * values[0]]
+    scaled = vectors[:, : len(values)] / np.sqrt(values * stack.n_samples)
+    return values, rows @ scaled.astype(rows.dtype)
+
+
 def _random_start(stack: Stack, count: int, rng: np.random.Generator) -> Array:
     """Drawn over samples, so that neither the datasets' order nor their bases matter."""
     return stack.correlate(rng.integers(0, 2, (count, stack.n_samples), dtype=np.int8) * 2 - 1)
@@ -60,7 +72,7 @@ def _nystroem(basis: Array, image: Array) -> tuple[Array, Array]:
     """Eigenpairs that gain one more pass from what is already there."""
     image = image.astype(float)
     values, vectors = eigh_descending(basis.T @ image)
-    kept = values > 1e-6 * values[0]
+    kept = values > _RESOLVED * values[0]
     factor = image @ (vectors[:, kept] / np.sqrt(values[kept]))
     values, vectors = eigh_descending(factor.T @ factor)
     return values, factor @ (vectors / np.sqrt(values))

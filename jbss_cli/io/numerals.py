@@ -11,7 +11,7 @@ _PLAIN = str.maketrans({"−": "-", " ": None, "\xa0": None, "\u202f": None, "'"
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.translate(_PLAIN)))
+    return bool(_NUMBER.fullmatch(cell) or _NUMBER.fullmatch(cell.translate(_PLAIN)))
 
 
 def decimal_mark(cells: Sequence[str]) -> str:

@@ -20,7 +20,7 @@ _CLOCKS = ("time", "t", "tr", "index", "frame", "volume", "timepoint", "time_poi
 def open_parcels(path: Path, hints: Hints) -> list[Scan]:
     table = _read(path, hints.time_axis)
     columns = _signal_columns(table, hints.time_axis)
-    stream = Loaded(partial(_load, path, hints.time_axis))
+    stream = Loaded(partial(_load, path, hints.time_axis, columns))
     if hints.time_axis == 1:
         space = _named(len(table), table.text(0) if columns[:1] == [1] else [])
         return [Scan(path, space, len(columns), stream, (path,), False, "C", bare=True)]
@@ -72,6 +72,5 @@ def _signal_columns(table: Table, time_axis: int | None) -> list[int]:
     return columns[bool((steps > 0).all() and (is_even or is_clock)) :]
 
 
-def _load(path: Path, time_axis: int | None) -> Array:
-    table = _read(path, time_axis)
-    return table.numbers(_signal_columns(table, time_axis))
+def _load(path: Path, time_axis: int | None, columns: list[int]) -> Array:
+    return _read(path, time_axis).numbers(columns)

@@ -4,6 +4,7 @@ Features are numbered as NIfTI stores voxels, first axis fastest. A mask is a fl
 in that numbering.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -166,7 +167,7 @@ class Grid(Space):
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return int(math.prod(self.shape))
 
     @property
     def zooms(self) -> Array:

@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from io import BytesIO
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +79,7 @@ class Table:
         return [
             column
             for column, field in enumerate(self.fields)
-            if any(is_number(row[field]) for row in rows)
+            if any(map(is_number, map(itemgetter(field), rows)))
             or all(row[field].lower() in MISSING for row in rows)
         ]
 
@@ -126,18 +126,15 @@ class Table:
     @cached_property
     def _plain(self) -> Array | None:
         """The fast way, for a table of plain numbers."""
-        from pandas import read_csv
-
-        text = "\n".join(line for _, line in self.lines).encode()
-        separator = self.delimiter.strip(" ") or r"\s+"
+        lines = [line for _, line in self.lines]
+        if not (lines and all(lines)):
+            return None
+        separator = self.delimiter.strip(" ") or None
         try:
-            values = read_csv(
-                BytesIO(text), sep=separator, header=None, dtype=float, na_filter=False
-            )
+            values = np.loadtxt(lines, delimiter=separator, comments=None, quotechar='"', ndmin=2)
         except ValueError:
             return None
-        is_whole = values.shape == (len(self), self.fields[-1] + 1) and b"\0" not in text
-        return values.to_numpy() if is_whole else None
+        return values if values.shape == (len(self), self.fields[-1] + 1) else None
 
     @cached_property
     def _cells(self) -> list[list[str]]:
@@ -150,9 +147,9 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    every = list(
-        enumerate(re.split(r"\r\n|\r|\n", unicodedata.normalize("NFC", read_text(path))), 1)
-    )
+    text = unicodedata.normalize("NFC", read_text(path))
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    every = list(enumerate(text.split("\n"), 1))
     comments = {number: line for number, line in every if _COMMENT.match(line)}
     lines = [(n, line) for n, line in every if n not in comments and not _GAP.fullmatch(line)]
     if not lines:
@@ -217,14 +214,17 @@ def _records(lines: list[Line], delimiter: str) -> Iterator[Line]:
 
 def _split(line: str, delimiter: str) -> list[str]:
     line = line.strip().replace("\t", " ") if delimiter == " " else line
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    if line and delimiter != " " and '"' not in line:
+        cells = line.split(delimiter)
+    else:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return list(map(str.strip, cells))
 
 
 def _is_title(row: list[str], filled: int) -> bool:
     cells = [cell for cell in row if cell]
-    is_data = all(is_number(cell) or cell.lower() in MISSING for cell in cells)
-    return len(cells) < min(filled, max(2, filled - 1)) and not is_data
+    is_short = len(cells) < min(filled, max(2, filled - 1))
+    return is_short and not all(is_number(cell) or cell.lower() in MISSING for cell in cells)
 
 
 def is_numbering(cells: Sequence[str]) -> bool:

@@ -1,6 +1,7 @@
 """Write BIDS-style tables, in which no spreadsheet takes text for a formula."""
 
 import csv
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from jbss_cli.linalg import Array
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FLOATS = (float, np.floating)
 
 
 def write_table(path: Path, names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -26,7 +28,8 @@ def write_rows(
 
 
 def write_numbers(path: Path, names: Sequence[str], values: Array) -> None:
-    np.savetxt(path, values, fmt="%.8g", delimiter="\t", header="\t".join(names), comments="")
+    row = "\t".join(["%.8g"] * values.shape[1]) + "\n"
+    path.write_text("\t".join(names) + "\n" + (row * len(values)) % tuple(values.ravel().tolist()))
 
 
 def unescape(cell: str) -> str:
@@ -35,8 +38,8 @@ def unescape(cell: str) -> str:
 
 
 def format_cell(value: object) -> str:
+    if isinstance(value, _FLOATS):
+        return f"{value:.6g}" if math.isfinite(value) else "n/a"
     if isinstance(value, str):
         return "'" + value if value.startswith(_FORMULA_STARTS) else value
-    if isinstance(value, float | np.floating):
-        return f"{value:.6g}" if np.isfinite(value) else "n/a"
     return "n/a" if value is None else str(value)

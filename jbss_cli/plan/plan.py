@@ -69,7 +69,8 @@ class Run:
 
     @property
     def kept(self) -> Array:
-        return np.setdiff1d(np.arange(self.skipped, self.n_volumes), self.scrubbed)
+        volumes = np.arange(self.skipped, self.n_volumes)
+        return np.setdiff1d(volumes, self.scrubbed) if self.scrubbed else volumes
 
     @property
     def n_kept(self) -> int:

@@ -1,6 +1,6 @@
 """Make the Plan from headers and tables, or open again the files of one that was saved."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -222,7 +222,7 @@ def _check_order(reduction: Reduction, method: Method | None, n_datasets: int) -
 
 def _other_moments(subjects: Sequence[Subject]) -> Iterator[str]:
     moments = [tuple(run.kept.tobytes() for run in subject.runs) for subject in subjects]
-    usual = max(moments, key=moments.count)
+    usual = Counter(moments).most_common(1)[0][0]
     example = subjects[moments.index(usual)]
     for subject, own in zip(subjects, moments):
         if own != usual:

@@ -10,7 +10,7 @@ import numpy as np
 
 from jbss_cli.algorithms.solve import with_covariance_for
 from jbss_cli.algorithms.stack import Rows, Stack
-from jbss_cli.linalg import Array, unit_rows
+from jbss_cli.linalg import Array, orthonormal_columns, unit_rows
 from jbss_cli.options import Method
 from jbss_cli.reduction.cache import Cache
 from jbss_cli.reduction.conform import complete, restrict
@@ -19,7 +19,7 @@ from jbss_cli.reduction.subject import Reduced
 from jbss_cli.workers import Workers
 
 _MATTERS = 0.01
-"""Of a group map's variance."""
+"""Of the variance of any blend of the group's maps."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Stacks:
     fitted: Stack
     """What the algorithms see: the same stack, unless voxels are normalised."""
     scratch: Cache | None
+
+    @property
+    def has_gaps(self) -> bool:
+        return any(len(each.missing) for each in self.reduced)
 
     def subset(self, indices: Sequence[int]) -> "Stacks":
         """Some of the subjects, with nothing computed carried over."""
@@ -46,8 +50,11 @@ class Stacks:
 
     def completed(self, group_maps: Array) -> "Stacks | None":
         """If anyone lacks enough of a component to matter: with that predicted for them."""
-        squares = np.square(group_maps) / group_maps.shape[1]
-        matters = [squares[:, own.missing].sum(axis=1).max() > _MATTERS for own in self.reduced]
+        basis = orthonormal_columns(group_maps.T)
+        matters = [
+            len(own.missing) and np.linalg.norm(basis[own.missing], 2) ** 2 > _MATTERS
+            for own in self.reduced
+        ]
         if not any(matters):
             return None
         stack = self.maps

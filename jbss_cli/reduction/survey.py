@@ -4,17 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jbss_cli.linalg import Array, unit_rows
+from jbss_cli.linalg import Array, evenly, unit_rows
 
 _FEATURES = 1000
 _MOST_ENTRIES = 10**6
+_SPECTRA = 128
+_VOLUMES = 20
 _FINGERPRINT = 64
 _STOPPED, _PASSED = 3e-3, 0.25
 """Power against the passband's: below the first a filter has been at work."""
 
 
-def sample_of(data: Array) -> Array:
-    count = min(_FEATURES, _MOST_ENTRIES // len(data) + 1)
+def sample_of(data: Array, most: int = _FEATURES) -> Array:
+    count = min(most, _MOST_ENTRIES // len(data) + 1)
     return data[:, :: max(1, data.shape[1] // count)].astype(float)
 
 
@@ -24,7 +26,10 @@ def has_baseline(volumes: Array, usable: Array) -> bool:
     sample = volumes[:, voxels[:: max(1, len(voxels) // _FEATURES)]]
     if not sample.size:
         return False
-    return (sample >= 0).mean() > 0.99 or abs(np.median(sample)) > 2 * np.median(sample.std(axis=0))
+    if (sample >= 0).mean() > 0.99:
+        return True
+    sample = sample[evenly(len(sample), _VOLUMES)]
+    return abs(np.median(sample)) > 2 * np.median(sample.std(axis=0))
 
 
 def blank_volumes(data: Array) -> Array:
@@ -62,7 +67,7 @@ class Survey:
 
 def dimensions_passed(centred: Array) -> int:
     """How many of a run's dimensions a filter has left, be it ours or another program's."""
-    courses = unit_rows(np.nan_to_num(sample_of(centred), posinf=0, neginf=0).T)
+    courses = unit_rows(np.nan_to_num(sample_of(centred, _SPECTRA), posinf=0, neginf=0).T)
     power = np.square(np.abs(np.fft.rfft(courses * np.hanning(len(centred))))).mean(axis=0)[1:]
     strong = np.quantile(power, 0.95)
     if len(power) < 16 or np.mean(power < _STOPPED * strong) < 0.1:
