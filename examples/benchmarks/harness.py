@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -74,9 +75,10 @@ def command(*arguments: object, tries: int = 1) -> Cost:
     return min(costs, key=lambda cost: cost.seconds)
 
 
-def run(*arguments: object, tries: int = 1) -> tuple[Cost, dict[str, Any]]:
+def run(*arguments: object) -> tuple[Cost, dict[str, Any]]:
     """`jbss run` into the folder `out`, and its summary."""
-    cost = command("run", "-o", "out", "--overwrite", "--no-report", *arguments, tries=tries)
+    shutil.rmtree(WORK / "out", ignore_errors=True)
+    cost = command("run", "-o", "out", "--no-report", *arguments)
     return cost, json.loads((WORK / "out" / "summary.json").read_text())
 
 

@@ -18,7 +18,9 @@ def parcel_tables() -> list[Path]:
         return files
     files[0].parent.mkdir(exist_ok=True)
     rng, band = np.random.default_rng(SEED), butter(5, [0.01, 0.1], "band", output="sos", fs=0.5)
-    maps = rng.standard_normal((NETWORKS, PARCELS)) ** 3 / np.arange(1, NETWORKS + 1)[:, None] ** 0.5
+    maps = (
+        rng.standard_normal((NETWORKS, PARCELS)) ** 3 / np.arange(1, NETWORKS + 1)[:, None] ** 0.5
+    )
     header = "\t".join(f"#{parcel + 1}" for parcel in range(PARCELS))
     for path in files:
         length, own = rng.integers(116, 297), maps * rng.normal(1, 0.5, maps.shape)

@@ -18,6 +18,7 @@ from jbss_cli.linalg import Array, polar
 _EIGENVECTORS_PER_SCV = 12
 _SEARCHES = 4
 _TRIAL_SWEEPS = 20
+_FIRST_SWEEPS, _PATIENCE = 2, 64
 _FEW_DATASETS = 32
 _ROUNDING = 1e-5
 _WORTHWHILE = 0.003
@@ -70,8 +71,9 @@ def accm(problem: Problem) -> Solution:
         best = _while_gaining(refine, judge, best, scores[winner], stopping)
     elif not problem.is_start:
         best = _continued(refine, best, stopping)
-    # If JADE gained nothing from its sweeps, correlations have nothing to add.
-    if best.converged and best.iterations and _can_polish(problem):
+    # If JADE's start gained little from its sweeps, correlations have nothing to add.
+    has_more = winner != "jade" or best.iterations > _FIRST_SWEEPS
+    if best.converged and has_more and _can_polish(problem):
         polished = polish(stack.covariance, best.demixing)
         score_of = judge.information if winner == "jade" else judge.correlation
         if score_of(polished) > score_of(best.demixing):
@@ -103,17 +105,24 @@ def _while_gaining(
 ) -> Solution:
     """Sweeps know only correlations, and in time take sparse maps back to their blends."""
     while True:
-        further = _continued(refine, best, _at_most(stopping, max(2, 2 * best.iterations)))
+        further = _continued(
+            refine, best, _at_most(stopping, max(_FIRST_SWEEPS, 2 * best.iterations))
+        )
         if further is best:
             return best
         gained = judge.information(further.demixing)
         if gained < score * (1 + _WORTHWHILE):
             break
         best, score = further, gained
-    if best.iterations > 2:  # correlations have had much to say, and may be right to the end
-        further = _continued(refine, further, stopping)
-        if further.converged and judge.information(further.demixing) >= score * (1 - _WORTHWHILE):
+    # Where correlations have had much to say, they may be right to the end. Components of noise
+    # have no end, so this is given up as soon as the score falls, or soon in any case.
+    while best.iterations > _FIRST_SWEEPS and gained >= score * (1 - _WORTHWHILE):
+        if further.converged:
             return further
+        if further.iterations >= min(_PATIENCE, stopping.max_iter):
+            break
+        further = _continued(refine, further, _at_most(stopping, 2 * further.iterations))
+        gained = judge.information(further.demixing)
     return replace(best, stop_reason="fixed steps")
 
 

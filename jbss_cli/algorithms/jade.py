@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
 from jbss_cli.algorithms.joint_diagonalisation import diagonalise_jointly
 from jbss_cli.algorithms.problem import Problem, Solution, Stopping
 from jbss_cli.algorithms.spectrum import as_demixing, leading_eigenpairs
-from jbss_cli.linalg import Array, iterate_subspace, polar, spans
+from jbss_cli.linalg import Array, evenly, orthonormal_columns, polar, spans, unit_rows
 
 _ALL_EIGENMATRICES_UP_TO = 32
 _BLOCK_ENTRIES = 2**19
 _PASSES = 3
+_SAMPLES_TO_SEARCH = 32_000
 
 
 def jade(problem: Problem) -> Solution:
@@ -51,23 +51,27 @@ def eigenmatrices(whitened: Array) -> Array:
     identity = (rows == columns).astype(float)[:, None]
 
     def cumulants_from(moments: Array, basis: Array) -> Array:
-        return weights * moments / n_samples - identity @ (identity.T @ basis) - 2 * basis
+        return weights * moments - identity @ (identity.T @ basis) - 2 * basis
 
-    def multiply(basis: Array) -> Array:
+    def multiply(data: Array, basis: Array) -> Array:
         scaled = (weights * basis).astype(whitened.dtype)
         moments = np.zeros(basis.shape)
-        for products in _pair_products(whitened):
+        for products in _pair_products(data):
             moments += products @ (products.T @ scaled)
-        return cumulants_from(moments, basis)
+        return cumulants_from(moments / data.shape[1], basis)
 
     if size <= _ALL_EIGENMATRICES_UP_TO:
         basis = np.eye(len(rows))
         moments = sum((p @ p.T for p in _pair_products(whitened)), np.zeros(basis.shape))
-        image = cumulants_from(moments * weights.T, basis)
+        image = cumulants_from(moments * weights.T / n_samples, basis)
     else:
         # Outer products of the strongest samples point at the peaks of sparse sources.
-        passes = iterate_subspace(multiply, weights * _peaks(whitened))
-        basis, image = next(islice(passes, _PASSES - 1, None))
+        basis = orthonormal_columns(weights * _peaks(whitened))
+        # Any basis gives true cumulant matrices, so only the last pass needs every sample.
+        some = np.ascontiguousarray(whitened[:, evenly(n_samples, _SAMPLES_TO_SEARCH)])
+        for _ in range(_PASSES - 1):
+            basis = orthonormal_columns(multiply(some, basis))
+        image = multiply(whitened, basis)
     packed = (image @ np.linalg.eigh(basis.T @ image)[1] / weights).T
     matrices = np.empty((len(packed), size, size))
     matrices[:, rows, columns] = matrices[:, columns, rows] = packed
@@ -76,15 +80,13 @@ def eigenmatrices(whitened: Array) -> Array:
 
 def _peaks(whitened: Array) -> Array:
     rows, columns = np.triu_indices(len(whitened))
-    residual = whitened[:, np.argsort(np.einsum("nt,nt->t", whitened, whitened))[-20_000:]].astype(
-        float
-    )
-    directions = []
-    for _ in whitened:
-        peak = residual[:, np.einsum("nt,nt->t", residual, residual).argmax()]
-        directions.append(peak / np.linalg.norm(peak))
-        residual = residual - np.outer(directions[-1], directions[-1] @ residual)
-    basis = np.transpose(directions)
+    strongest = np.argsort(np.einsum("nt,nt->t", whitened, whitened))[-_SAMPLES_TO_SEARCH:]
+    samples = whitened[:, strongest].astype(float)
+    left, basis = np.einsum("nt,nt->t", samples, samples), np.zeros((len(samples),) * 2)
+    for direction in basis.T:
+        peak = samples[:, left.argmax()]
+        direction[:] = unit_rows(peak - basis @ (peak @ basis))
+        left -= np.square(direction @ samples)
     return basis[rows] * basis[columns]
 
 

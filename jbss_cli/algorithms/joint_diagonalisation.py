@@ -10,11 +10,14 @@ from jbss_cli.algorithms.scv import dataset_spans
 from jbss_cli.linalg import Array, polar
 
 
-def diagonalise_jointly(matrices: Array, start: Array | None, stopping: Stopping) -> Solution:
+def diagonalise_jointly(
+    matrices: Array, start: Array | None, stopping: Stopping, *, roughly: bool = False
+) -> Solution:
     """Rotate each dataset so that every N×N block of every matrix is as diagonal as can be.
 
     `matrices` is m×KN×KN, each symmetric or antisymmetric, and `start` is K×N×N, or None for one
     dataset. The cost is the share of the matrices' squared entries that is off those diagonals.
+    `roughly` works in float32, which serves for tolerances down to 1e-3.
     """
     if start is None:
         # Unlike the identity, this start does not depend on the basis that the matrices come in.
@@ -23,9 +26,13 @@ def diagonalise_jointly(matrices: Array, start: Array | None, stopping: Stopping
     n_rows = start.shape[0] * start.shape[1]
     # In units where a typical rotation has curvature near one, the gradient reads as an angle.
     scaled = Stopping(stopping.max_iter, stopping.tol / n_rows)
+    start = polar(start.astype(float))
+    if roughly:
+        matrices, start = matrices.astype(np.float32), start.astype(np.float32)
     solution = minimise(
-        partial(evaluate, matrices, energy), rotate, polar(start.astype(float)), scaled
-    )
+        partial(evaluate, matrices, energy), rotate, start, scaled,
+        resolution=1e-6 if roughly else 1e-13,
+    )  # fmt: skip
     return Solution(
         solution.demixing,
         solution.stop_reason,
@@ -40,10 +47,10 @@ def evaluate(matrices: Array, energy: float, demixing: Array) -> Point:
     rows = matrices.reshape(len(matrices), n_datasets, size, -1)
     by_component = np.ascontiguousarray(demixing.swapaxes(0, 1))
     pull = np.zeros_like(by_component)
-    squares = np.empty((n_datasets, size))
-    own = np.empty((n_datasets, len(matrices), size))
+    squares = np.empty((n_datasets, size), demixing.dtype)
+    own = np.empty((n_datasets, len(matrices), size), demixing.dtype)
     for span in dataset_spans(n_datasets, rows[:, 0].size):
-        half = demixing[span] @ rows[:, span].astype(float, copy=False)
+        half = demixing[span] @ rows[:, span].astype(demixing.dtype, copy=False)
         half = half.reshape(len(matrices), -1, size, n_datasets, size)
         diagonals = np.einsum("mknlp,nlp->mknl", half, by_component)
         pull += np.einsum("mknl,mknlp->nlp", diagonals, half)
@@ -61,10 +68,10 @@ def evaluate(matrices: Array, energy: float, demixing: Array) -> Point:
         curvature = np.maximum(curvature, 2 * np.abs(gradient()) + 1e-6 / squares.size)
         return lambda direction: direction / curvature
 
-    return Point(1 - squares.sum() / energy, gradient, preconditioner)
+    return Point(1 - squares.sum(dtype=float) / energy, gradient, preconditioner)
 
 
 def rotate(demixing: Array, step: Array) -> Array:
     """Apply antisymmetric steps as exact rotations, by the Cayley transform."""
-    identity = np.eye(step.shape[-1])
+    identity = np.eye(step.shape[-1], dtype=step.dtype)
     return np.linalg.solve(identity - step / 2, (identity + step / 2) @ demixing)

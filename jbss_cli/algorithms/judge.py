@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jbss_cli.algorithms.stack import Stack
-from jbss_cli.linalg import Array, log_determinants, standardise
+from jbss_cli.linalg import Array, log_determinants, spans, standardise
 
 _SAMPLED_VALUES = 2**21
 _FEWEST_SAMPLES = 256
@@ -38,11 +38,12 @@ class Judge:
 
     def sparsity(self, demixing: Array) -> float:
         """Of each source as the others predict it, or a subject's own artefacts would win."""
-        by_component, means = demixing.astype(self.root.dtype).swapaxes(0, 1), []
-        for rows, loadings in zip(by_component, self._loadings(demixing)):
-            sources = (rows[:, None] @ self.sample)[:, 0]
-            own = np.einsum("kr,kr->k", loadings, loadings)[:, None] * sources
-            means.append(negentropy(np.linalg.multi_dot([loadings, loadings.T, sources]) - own))
+        demixing, loadings, means = demixing.astype(self.root.dtype), self._loadings(demixing), []
+        for some in spans(len(loadings), 2 * _SAMPLED_VALUES // self.sample[:, 0].size):
+            everyone = (demixing[:, some] @ self.sample).swapaxes(0, 1)
+            for sources, rows in zip(everyone, loadings[some]):
+                own = np.einsum("kr,kr->k", rows, rows)[:, None] * sources
+                means.append(negentropy(np.linalg.multi_dot([rows, rows.T, sources]) - own))
         return float(np.mean(means))
 
     def _loadings(self, demixing: Array) -> Array:

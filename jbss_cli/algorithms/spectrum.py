@@ -3,7 +3,7 @@
 import numpy as np
 
 from jbss_cli.algorithms.stack import Stack
-from jbss_cli.linalg import Array, eigh_descending, iterate_subspace
+from jbss_cli.linalg import Array, eigh_descending, evenly, iterate_subspace
 
 EXACT_UP_TO = 1000
 """Largest stacked dimension for which a full eigendecomposition is as fast as iterating."""
@@ -11,6 +11,7 @@ EXACT_UP_TO = 1000
 _MOST_PASSES = 3
 _ERROR = 1e-3
 _RESOLVED = 1e-6
+_SAMPLES_TO_START = 12_000
 _PER_SCV = 16
 
 
@@ -60,7 +61,10 @@ def _through_samples(stack: Stack, count: int) -> tuple[Array, Array]:
 
 def _random_start(stack: Stack, count: int, rng: np.random.Generator) -> Array:
     """Drawn over samples, so that neither the datasets' order nor their bases matter."""
-    return stack.correlate(rng.integers(0, 2, (count, stack.n_samples), dtype=np.int8) * 2 - 1)
+    step = evenly(stack.n_samples, _SAMPLES_TO_START).step
+    signs = np.zeros((count, stack.n_samples), np.int8)
+    signs[:, ::step] = rng.integers(0, 2, signs[:, ::step].shape, dtype=np.int8) * 2 - 1
+    return stack.correlate(signs, step)
 
 
 def _is_enough(passes: int, values: Array, needed: int) -> bool:

@@ -17,6 +17,7 @@ from jbss_cli.workers import Workers
 
 _BLOCK_BYTES = 8 * 2**20
 _FEWEST_SAMPLES = 2048
+_RUN_SAMPLES = 2560
 
 
 class Rows(Protocol):
@@ -74,7 +75,9 @@ class Stack:
         """Some of the datasets."""
         basis = None if self.basis is None else self.basis[list(indices)]
         datasets = [self.datasets[index] for index in indices]
-        return replace(self, datasets=datasets, basis=basis, formed=None)
+        rows = np.arange(self.size).reshape(self.n_datasets, -1)[list(indices)].ravel()
+        formed = None if self.formed is None else self.formed[np.ix_(rows, rows)]
+        return replace(self, datasets=datasets, basis=basis, formed=formed)
 
     def sample(self, count: int) -> Array:
         """K×P×t, of at most `count` evenly spaced samples."""
@@ -101,14 +104,17 @@ class Stack:
             return self.covariance @ vectors
         return self.mean(partial(_multiply, vectors))
 
-    def correlate(self, signals: Array) -> Array:
-        """Covariance of every row with each of r×T signals, KP×r."""
-        return self._mean_of(self._map(_correlate, self._spans, signals))
+    def correlate(self, signals: Array, step: int = 1) -> Array:
+        """Covariance of every row with each of r×T signals, KP×r, from every `step`th sample."""
+        thinned = [slice(span.start + -span.start % step, span.stop, step) for span in self._spans]
+        return self._mean_of(self._map(_correlate, thinned, signals)) * step
 
     def combine(self, weights: Array) -> Array:
         """Sums of the rows under KP×r weights, r×T."""
-        task = partial(_combine, weights.astype(self.dtype))
-        return np.concatenate(list(self._map(task, self._spans, None)), axis=1)
+        own = weights.astype(self.dtype).reshape(self.n_datasets, self.n_dims, -1).mT
+        task = partial(_sum_of, self.datasets, own if self.basis is None else own @ self.basis)
+        runs = spans(self.n_samples, min(_RUN_SAMPLES, -(-self.n_samples // self.workers.jobs)))
+        return np.concatenate(list(self.workers.map(task, runs)), axis=1)
 
     def group_maps(self, demixing: Array) -> Array:
         """Mean over datasets of the sources, N×T."""
@@ -202,6 +208,15 @@ def _apply(
     return function(block, *extras)
 
 
+def _sum_of(datasets: Sequence[Rows] | Array, weights: Array, span: slice) -> Array:
+    """Under K×r×P weights. Each dataset is read once, so none is copied into a block."""
+    total = np.zeros((weights.shape[1], span.stop - span.start), weights.dtype)
+    for own, dataset in zip(weights, datasets):
+        rows = dataset[: weights.shape[2], span]
+        total += own[:, : len(rows)] @ rows
+    return total
+
+
 def _flat(block: Array) -> Array:
     return block.reshape(-1, block.shape[2])
 
@@ -216,16 +231,12 @@ def _lagged_gram(lag: int, block: Array) -> Array:
     return rows[:, :-lag] @ rows[:, lag:].T
 
 
-def _combine(weights: Array, block: Array) -> Array:
-    return weights.T @ _flat(block)
-
-
 def _correlate(block: Array, signals: Array) -> Array:
     return _flat(block) @ signals.astype(block.dtype).T
 
 
 def _multiply(vectors: Array, block: Array) -> Array:
-    return _flat(block) @ _combine(vectors, block).T
+    return _flat(block) @ (vectors.T @ _flat(block)).T
 
 
 def _multiply_scvs(demixing: Array, vectors: Array, block: Array) -> Array:

@@ -23,6 +23,7 @@ from jbss_cli.linalg import Array
 
 MNI_CODE = 4
 _SAME_WITHIN_VOXELS = 0.02
+_AS_IT_IS = [[0, 1], [1, 1], [2, 1]]
 
 
 class Cortex(NamedTuple):
@@ -183,6 +184,8 @@ class Grid(Space):
 
     def orientation_to(self, other: "Grid") -> Array | None:
         """The flips and axis swaps that turn this grid into the other, if any do."""
+        if self.shape == other.shape and np.array_equal(self.affine, other.affine):
+            return np.array(_AS_IT_IS, float)
         to_other = np.linalg.solve(other.affine, self.affine)
         orientation = io_orientation(to_other)
         if np.isnan(orientation).any():
@@ -198,7 +201,7 @@ class Grid(Space):
     def stored_like(self, other: Space) -> bool:
         """Whether the grids match with no flip or swap of axes."""
         orientation = self.orientation_to(other.grid) if other.grid else None
-        return orientation is not None and orientation.tolist() == [[0, 1], [1, 1], [2, 1]]
+        return orientation is not None and orientation.tolist() == _AS_IT_IS
 
     @property
     def grid(self) -> "Grid":

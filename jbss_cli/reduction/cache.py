@@ -3,11 +3,13 @@
 import hashlib
 import os
 import shutil
+import uuid
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -23,7 +25,11 @@ from jbss_cli.reduction.subject import Recipe, Reduced
 from jbss_cli.version import __version__
 
 _ROWS, _FACTS = "rows.f32", "facts.npz"
-_MEASURES = ("baselines", "run_variances", "dvars", "blank", "fingerprints", "missing", "half_axes")
+_LARGE = ("whitened", "mean_image", "weights", "halves")
+_SMALL = (
+    "raw_forward", "dropped", "baselines", "run_variances", "dvars", "blank", "fingerprints",
+    "missing", "half_axes",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -82,12 +88,26 @@ def entry_key(runs: Sequence[OpenRun], reach: Reach, recipe: Recipe) -> str:
 
 
 @dataclass(frozen=True)
-class Cache:
-    """A folder of entries, each of which appears whole by one rename. The first writer wins."""
+class Scratch:
+    """A folder for this run alone. Only the large parts of a subject go there."""
 
     folder: Path
-    durable: bool
-    """Whether entries outlive this run, and so must survive a power cut."""
+
+    def keep(self, reduced: Reduced) -> Reduced:
+        path = self.folder / uuid.uuid4().hex
+        with path.open("wb") as file:
+            return replace(reduced, **_stored(path, _write_rows(file, reduced)))
+
+
+def put_away(scratch: Scratch | None, reduced: Reduced) -> Reduced:
+    return scratch.keep(reduced) if scratch else reduced
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A folder of entries that outlive a run. Each appears whole; the first writer wins."""
+
+    folder: Path
 
     def keep(self, key: str, compute: Callable[[], Reduced]) -> tuple[Reduced, bool]:
         """The entry, computed first if it is not there, and whether it was there."""
@@ -99,7 +119,7 @@ class Cache:
                 shutil.rmtree(entry, ignore_errors=True)
         reduced = compute()
         with temporary_folder(self.folder / "partial") as staging:
-            self._write(staging, reduced)
+            _write(staging, reduced)
             try:
                 staging.rename(entry)
             except OSError:
@@ -107,51 +127,53 @@ class Cache:
                     raise
         return _read(entry), False
 
-    def _write(self, folder: Path, reduced: Reduced) -> None:
-        with (folder / _ROWS).open("wb") as rows, (folder / _FACTS).open("wb") as facts:
-            for part in (reduced.whitened, reduced.mean_image, reduced.weights, reduced.halves):
-                if part is not None:
-                    rows.write(np.ascontiguousarray(part[:, :].T, np.float32).data)
-            counts = [
-                *reduced.whitened.shape, reduced.mean_image.shape[1], reduced.weights is not None,
-                reduced.max_rank, reduced.passed, reduced.kept_means,
-                0 if reduced.halves is None else reduced.halves.shape[0],
-            ]  # fmt: skip
-            whitening = reduced.whitening
-            np.savez(
-                facts,
-                counts=counts,
-                forward=whitening.forward,
-                backward=whitening.backward,
-                variances=np.append(whitening.variances, reduced.total_variance),
-                raw_forward=reduced.raw_forward,
-                dropped=reduced.dropped,
-                **{name: getattr(reduced, name) for name in _MEASURES},
-            )
-            for file in (rows, facts) if self.durable else ():
-                file.flush()
-                os.fsync(file.fileno())
+
+def _write_rows(file: BinaryIO, reduced: Reduced) -> list[Sequence[int]]:
+    """Returns the shape of each large part, with zeros for one that is absent."""
+    parts = [getattr(reduced, name) for name in _LARGE]
+    for part in parts:
+        if part is not None:
+            file.write(np.ascontiguousarray(part[:, :].T, np.float32).data)
+    return [(0, 0) if part is None else part.shape for part in parts]
+
+
+def _stored(path: Path, shapes: Sequence[Sequence[int]]) -> dict[str, Any]:
+    starts = accumulate((4 * height * width for height, width in shapes), initial=0)
+    return {
+        name: StoredRows(str(path), tuple(shape), start) if any(shape) else None
+        for name, shape, start in zip(_LARGE, shapes, starts)
+    }
+
+
+def _write(folder: Path, reduced: Reduced) -> None:
+    with (folder / _ROWS).open("wb") as rows, (folder / _FACTS).open("wb") as facts:
+        whitening = reduced.whitening
+        np.savez(
+            facts,
+            shapes=_write_rows(rows, reduced),
+            counts=[reduced.max_rank, reduced.passed, reduced.kept_means],
+            forward=whitening.forward,
+            backward=whitening.backward,
+            variances=np.append(whitening.variances, reduced.total_variance),
+            **{name: getattr(reduced, name) for name in _SMALL},
+        )
+        for file in (rows, facts):  # an entry must survive a power cut
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def _read(entry: Path) -> Reduced:
     with (entry / _FACTS).open("rb") as file, np.load(file) as facts:
-        path, counts = entry / _ROWS, facts["counts"].tolist()
-        height, width, n_means, weighted, max_rank, passed, kept_means, n_halves = counts
-        ends = 4 * np.cumsum([height * width, n_means, weighted * width, n_halves * width])
-        if path.stat().st_size != ends[-1]:
+        shapes, variances = facts["shapes"], facts["variances"]
+        if (entry / _ROWS).stat().st_size != 4 * shapes.prod(axis=1).sum():
             raise ValueError("the entry is incomplete")
-        variances = facts["variances"]
+        max_rank, passed, kept_means = facts["counts"].tolist()
         return Reduced(
-            StoredRows(str(path), (height, width), 0),
-            StoredRows(str(path), (1, n_means), int(ends[0])),
-            StoredRows(str(path), (1, width), int(ends[1])) if weighted else None,
-            Whitening(facts["forward"], facts["backward"], variances[:-1]),
-            facts["raw_forward"],
-            facts["dropped"],
-            max_rank,
-            passed,
-            float(variances[-1]),
-            bool(kept_means),
-            halves=StoredRows(str(path), (n_halves, width), int(ends[2])) if n_halves else None,
-            **{name: facts[name] for name in _MEASURES},
+            whitening=Whitening(facts["forward"], facts["backward"], variances[:-1]),
+            max_rank=max_rank,
+            passed=passed,
+            total_variance=float(variances[-1]),
+            kept_means=bool(kept_means),
+            **_stored(entry / _ROWS, shapes.tolist()),
+            **{name: facts[name] for name in _SMALL},
         )

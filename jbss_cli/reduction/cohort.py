@@ -15,7 +15,7 @@ from jbss_cli.plan.plan import Plan
 from jbss_cli.plan.resolve import FixedRegion, Inputs
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.amend import amended, reasons_to_leave_out
-from jbss_cli.reduction.cache import Cache
+from jbss_cli.reduction.cache import Scratch
 from jbss_cli.reduction.coverage import (
     TOO_LITTLE,
     count_lacking,
@@ -45,7 +45,7 @@ class Cohort:
     n_reused: int
     n_components: int
     free_bytes: int
-    scratch: Cache | None
+    scratch: Scratch | None
 
     @property
     def samples(self) -> Region:

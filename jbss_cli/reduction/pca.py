@@ -67,7 +67,8 @@ def whiten(
 
 
 def row_means(data: Array) -> Array:
-    sums = [data[:, span].sum(axis=1) for span in spans(data.shape[1], 2**14)]
+    runs = spans(data.shape[1], 2**12)
+    sums = [data[:, run] @ np.ones(run.stop - run.start, data.dtype) for run in runs]
     return np.sum(sums, axis=0, dtype=float) / data.shape[1]
 
 

@@ -1,6 +1,5 @@
 """Reduce subjects within the memory bound: in memory, in scratch files, or in a work folder."""
 
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,7 +15,7 @@ from jbss_cli.plan.cleaning import OpenRun
 from jbss_cli.plan.plan import Plan
 from jbss_cli.plan.resolve import Inputs
 from jbss_cli.reduction.budget import Budget, disk_backed, reading_bytes
-from jbss_cli.reduction.cache import Cache, entry_key
+from jbss_cli.reduction.cache import Cache, Scratch, entry_key, put_away
 from jbss_cli.reduction.mask import Reach, reaches
 from jbss_cli.reduction.order import check_ranks
 from jbss_cli.reduction.subject import Recipe, Reduced, reduce_subject
@@ -51,7 +50,7 @@ class Reader:
     free_bytes: int
     at_once: int
     cache: Cache | None
-    scratch: Cache | None
+    scratch: Scratch | None
     reduced: dict[int, Reduced] = field(default_factory=dict)
     reused: set[int] = field(default_factory=set)
 
@@ -66,7 +65,10 @@ class Reader:
             if normalise is not None:
                 recipe = replace(recipe, normalise=normalise)
             self.jobs[index] = runs, reach, recipe
-        task, jobs = partial(attempt, _reduce, self.cache), [self.jobs[k] for k in indices]
+        task, jobs = (
+            partial(attempt, _reduce, self.cache, self.scratch),
+            [self.jobs[k] for k in indices],
+        )
         outcomes = self.runtime.workers.map(task, jobs, self.at_once)
         done = successes(self.runtime.progress.track("read", outcomes, len(jobs)))
         for index, (reduced, was_there) in zip(indices, done):
@@ -138,19 +140,17 @@ def open_reader(
 @contextmanager
 def _caches(
     runtime: Runtime, in_memory: bool, near: Path
-) -> Iterator[tuple[Cache | None, Cache | None]]:
-    """Where reduced subjects go, and where this run's own copies do; None is memory."""
+) -> Iterator[tuple[Cache | None, Scratch | None]]:
+    """The work folder, if there is one, and scratch files, unless all fits in memory."""
     if in_memory:
         yield None, None
         return
     parent = Path(runtime.work_dir).resolve() if runtime.work_dir else disk_backed(near)
     with temporary_folder(parent) as folder:
-        scratch = Cache(folder, durable=False)
-        yield Cache(parent / "reduced", durable=True) if runtime.work_dir else scratch, scratch
+        yield Cache(parent / "reduced") if runtime.work_dir else None, Scratch(folder)
 
 
-def _reduce(cache: Cache | None, job: Job) -> tuple[Reduced, bool]:
-    if cache is None:
-        return reduce_subject(*job), False
-    key = entry_key(*job) if cache.durable else uuid.uuid4().hex
-    return cache.keep(key, partial(reduce_subject, *job))
+def _reduce(cache: Cache | None, scratch: Scratch | None, job: Job) -> tuple[Reduced, bool]:
+    if cache:
+        return cache.keep(entry_key(*job), partial(reduce_subject, *job))
+    return put_away(scratch, reduce_subject(*job)), False

@@ -1,6 +1,5 @@
 """Reduced subjects brought onto common samples, ready for an algorithm."""
 
-import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,11 +11,11 @@ from jbss_cli.algorithms.solve import with_covariance_for
 from jbss_cli.algorithms.stack import Rows, Stack
 from jbss_cli.linalg import Array, orthonormal_columns, unit_rows
 from jbss_cli.options import Method
-from jbss_cli.reduction.cache import Cache
+from jbss_cli.reduction.cache import Scratch, put_away
 from jbss_cli.reduction.conform import complete, restrict
 from jbss_cli.reduction.normalise import Weighted
 from jbss_cli.reduction.subject import Reduced
-from jbss_cli.workers import Workers
+from jbss_cli.workers import Threads, Workers
 
 _MATTERS = 0.01
 """Of the variance of any blend of the group's maps."""
@@ -29,24 +28,30 @@ class Stacks:
     """The datasets in their own units, from which maps are made."""
     fitted: Stack
     """What the algorithms see: the same stack, unless voxels are normalised."""
-    scratch: Cache | None
+    scratch: Scratch | None
 
     @property
     def has_gaps(self) -> bool:
         return any(len(each.missing) for each in self.reduced)
 
     def subset(self, indices: Sequence[int]) -> "Stacks":
-        """Some of the subjects, with nothing computed carried over."""
         maps, fitted = self.maps.subset(indices), self.fitted.subset(indices)
         reduced = [self.reduced[index] for index in indices]
         return Stacks(reduced, maps, maps if self.fitted is self.maps else fitted, self.scratch)
 
     def ready_for(self, method: Method, n_components: int) -> "Stacks":
         """With the covariance formed once, if the method needs all of it."""
-        fitted = with_covariance_for(method, self.fitted, n_components)
-        return Stacks(
-            self.reduced, fitted if self.fitted is self.maps else self.maps, fitted, self.scratch
-        )
+        return self.changed(partial(with_covariance_for, method, n_components=n_components))
+
+    def changed(self, change: Callable[[Stack], Stack]) -> "Stacks":
+        """With a change to what the algorithms see."""
+        fitted = change(self.fitted)
+        return replace(self, fitted=fitted, maps=fitted if self.fitted is self.maps else self.maps)
+
+    def on_one_thread(self, memory: int) -> "Stacks":
+        alone = partial(replace, workers=Threads(1), memory=memory)
+        changed = self.changed(alone)
+        return changed if self.fitted is self.maps else replace(changed, maps=alone(self.maps))
 
     def completed(self, group_maps: Array) -> "Stacks | None":
         """If anyone lacks enough of a component to matter: with that predicted for them."""
@@ -79,7 +84,7 @@ def assemble(
     order: int,
     workers: Workers,
     memory: int,
-    scratch: Cache | None,
+    scratch: Scratch | None,
 ) -> Stacks:
     """Keep `order` components of each subject, without the `dropped` samples."""
     task = partial(_conform, dropped, order, scratch)
@@ -92,19 +97,15 @@ def assemble(
     return Stacks(reduced, maps, replace(maps, datasets=fitted) if weighted else maps, scratch)
 
 
-def _stored(scratch: Cache | None, compute: Callable[[], Reduced]) -> Reduced:
-    return scratch.keep(uuid.uuid4().hex, compute)[0] if scratch else compute()
-
-
-def _complete(group_maps: Array, scratch: Cache | None, reduced: Reduced) -> Reduced:
-    return _stored(scratch, partial(complete, reduced, group_maps))
+def _complete(group_maps: Array, scratch: Scratch | None, reduced: Reduced) -> Reduced:
+    return put_away(scratch, complete(reduced, group_maps))
 
 
 def _conform(
-    dropped: Array | None, order: int, scratch: Cache | None, reduced: Reduced
+    dropped: Array | None, order: int, scratch: Scratch | None, reduced: Reduced
 ) -> tuple[Reduced, Rows]:
     if dropped is not None and not np.array_equal(reduced.dropped, dropped):
-        reduced = _stored(scratch, partial(restrict, reduced, dropped, order))
+        reduced = put_away(scratch, restrict(reduced, dropped, order))
     if reduced.weights is None:
         return reduced, reduced.whitened
     return reduced, Weighted.of(reduced.whitened, reduced.weights, order)

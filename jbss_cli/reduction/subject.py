@@ -197,20 +197,18 @@ def _centre(data: Array, kept: Array, cleaner: Cleaner | None) -> tuple[Array, A
     with np.errstate(invalid="ignore", over="ignore"):
         for span in spans(data.shape[1], max(_BLOCK_ENTRIES // len(data), 64)):
             # Taking one volume off first is exact, so the baseline's size costs no precision.
-            first = data[kept[0], span].copy()
-            block = data[:, span] - first
+            first, block = data[kept[0], span].copy(), data[:, span]
+            block -= first
             block[lost] = 0  # whatever they hold must reach neither the mean nor the test for NaN
-            residue = block.sum(axis=0) / np.float32(len(kept))
+            residue = np.ones(len(block), np.float32) @ block / np.float32(len(kept))
             usable[span] = np.isfinite(residue)
             if len(unsure := np.flatnonzero(residue == 0)):
                 usable[span][unsure] = block[:, unsure].any(axis=0)
             means[span] = first + residue
+            block -= residue
             if cleaner:
-                block -= residue
                 block[:, ~usable[span]] = 0
                 data[: len(kept), span] = cleaner(block)
-            else:
-                np.subtract(block, residue, out=data[:, span])
     return means, usable
 
 

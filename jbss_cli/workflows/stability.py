@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from jbss_cli.algorithms.stack import Stack
 from jbss_cli.errors import DataError, UsageError, refuse
 from jbss_cli.fit import fit_method
 from jbss_cli.interface.public import public
 from jbss_cli.io.bids import entities
 from jbss_cli.io.tsv import format_cell
-from jbss_cli.linalg import Array, correlate
+from jbss_cli.linalg import Array
 from jbss_cli.metrics import best_match, cross_joint_isi
 from jbss_cli.options import COMMANDS, Method, Options, PathLike
 from jbss_cli.plan.resolve import reopen
 from jbss_cli.progress import Progress
+from jbss_cli.reduction.budget import solving_bytes
 from jbss_cli.reduction.cohort import Cohort, reduce_cohort
 from jbss_cli.reduction.reader import Precedent
 from jbss_cli.reduction.stacks import Stacks
@@ -29,6 +31,9 @@ from jbss_cli.runtime import start_runtime
 from jbss_cli.workflows.rebuild import rebuild_report
 
 _STARTS = 5
+_SMALL_STUDY = 3000
+"""Stacked dimensions."""
+_WORKING_BYTES = 100_000_000
 _SAME_MAPS = 0.01
 """RMS difference, for maps of unit variance. Rounding gives a hundredth of this."""
 
@@ -67,7 +72,7 @@ def stability(
         """The demixing, and the group maps in the order of the result's own."""
         fit = fit_method(stacks, size, method, progress)
         maps = fit.components.group_maps
-        return fit.solution.demixing, maps[best_match(correlate(result.group_matrix, maps))[1]]
+        return fit.solution.demixing, maps[best_match(result.group_matrix @ maps.T)[1]]
 
     with progress.stage("headers"):
         inputs = reopen(plan, result.fixed_region)
@@ -75,12 +80,19 @@ def stability(
         start_runtime(options.resources, progress) as runtime,
         reduce_cohort(plan, inputs, runtime, result.folder, _precedent(result)) as cohort,
     ):
-        stacks, halves, restarts = cohort.stacks(), [], []
+        stacks, restarts = cohort.stacks(), []
         _check_same_data(result, cohort, stacks)
-        for _ in progress.track("split halves", range(splits), splits):
-            sides = np.array_split(rng.permutation(len(people)), 2)
-            members = [[k for person in side for k in people[person]] for side in sides]
-            halves.append(_agreement(*(refit(stacks.subset(each), method)[1] for each in members)))
+        members = [
+            [index for person in side for index in people[person]]
+            for _ in range(splits)
+            for side in np.array_split(rng.permutation(len(people)), 2)
+        ]
+        shared, at_once = _shared_by_halves(stacks, method, size)
+        refits = runtime.workers.local.map(
+            lambda some: refit(shared.subset(some), method)[1], members, at_once
+        )
+        pairs = progress.track("split halves", zip(refits, refits), splits)
+        halves = [_agreement(*pair) for pair in pairs]
         if starts:
             stacks = stacks.ready_for(method, size)
             for own in progress.track("random starts", rng.integers(2**31, size=starts), starts):
@@ -116,6 +128,21 @@ def stability(
     if (result.folder / names.REPORT).exists():
         rebuild_report(result)
     return summary
+
+
+def _shared_by_halves(stacks: Stacks, method: Method, size: int) -> tuple[Stacks, int]:
+    """The stacks to take halves of, and how many halves to fit at once.
+
+    In a small study every half's covariance is part of the whole one, and a fit is too short to
+    share out among threads.
+    """
+    stack, jobs = stacks.fitted, stacks.fitted.workers.local.jobs
+    each = solving_bytes(method, stack.n_datasets, size, stack.n_dims) + _WORKING_BYTES
+    at_once = min(jobs, stack.memory // (each + 64 * size * stack.n_samples))
+    if stack.size > _SMALL_STUDY or not at_once:
+        return stacks, 1
+    stacks = stacks.changed(Stack.with_covariance)
+    return stacks.on_one_thread(stack.memory // at_once) if at_once > 1 else stacks, at_once
 
 
 def _precedent(result: Result) -> Precedent:
@@ -164,4 +191,5 @@ def _people(labels: Sequence[str]) -> list[list[int]]:
 
 
 def _agreement(first: Array, second: Array) -> Array:
-    return np.abs(correlate(first, second).diagonal())
+    """The correlation of each pair of standardised maps, whatever its sign."""
+    return np.abs((first * second).mean(axis=1))

@@ -18,7 +18,7 @@ from jbss_cli.workers import start_workers, usable_cores
 class Watcher(Progress):
     def on_start(self, name, steps):
         if name == "separate":
-            self.scratch = list(Path().rglob("rows.f32"))
+            self.scratch = list(Path().rglob(".jbss-partial*/.jbss-partial*/*"))
 
 
 @pytest.mark.parametrize("options", [{}, {"normalise": True, "algo": "iva-l-sos"}])
