@@ -1,6 +1,6 @@
 """The wide sweep: `python examples/benchmarks [SECTION ...]`. Run it on an idle machine.
 
-Prints Markdown tables. Cohorts are kept in `jbss_benchmarks/` (about 40 GB for all sections).
+Prints Markdown tables. Cohorts are kept in `jbss_benchmarks/` (about 50 GB for all sections).
 """
 
 import logging
@@ -16,7 +16,9 @@ SECTIONS = (
     "peers",
     "reading",
     "commands",
+    "tables",
     "scale",
+    "many",
     "large_iva",
     "accuracy",
     "real_data",

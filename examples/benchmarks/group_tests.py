@@ -39,7 +39,7 @@ def measure() -> Iterator[Row]:
     seconds, _ = timed(jbss_cli.group_stats, result, WORK / "jbss_stats", overwrite=True, **test)
     yield Row("group_stats, s", seconds, "the command", cost.seconds)
 
-    files, folder = cohort("thousand", model="bold", subjects=1000, n_components=20, volumes=30)
+    files, folder = cohort("people", model="bold", subjects=1000, n_components=20, volumes=30)
     run(*files, "--subject-components", 20)
     cost = command(*participants(folder)[1], "--clusters")
     yield Row("1,000 people with --clusters, s", cost.seconds)

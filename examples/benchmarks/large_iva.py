@@ -19,6 +19,6 @@ def measure() -> Iterator[Row]:
     datasets = np.moveaxis(arrays(subjects=200, n_components=20, samples=30_000)[0], 0, 2).astype(
         float
     )
-    theirs, _ = timed(iva_g, datasets, max_iter=15)
+    theirs, _ = timed(iva_g, datasets, max_iter=3)
     state = f"converged {summary['converged']}, joint-ISI {score:.4f}, {cost.gigabytes:.1f} GB"
-    yield Row(f"IVA-G at K=1000, s ({state})", cost.seconds, "15 peer iterations at K=200", theirs)
+    yield Row(f"IVA-G at K=1000, s ({state})", cost.seconds, "3 peer iterations at K=200", theirs)

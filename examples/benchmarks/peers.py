@@ -1,6 +1,6 @@
 """Every algorithm beside the Python package that implements it, at N=20, K=30, T=20,000."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -42,19 +42,26 @@ PEERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "jbss-sos": lambda data: _jbss_sos(data, 0, "whole"),
     "iva-g": lambda data: iva_g(data)[0],
     # At five seconds an iteration, the large case is cut short: its time is a lower bound.
-    "iva-l-sos": lambda data: iva_l_sos(data, max_iter=20 if data.size > 1e6 else 1024)[0],
+    "iva-l-sos": lambda data: iva_l_sos(data, max_iter=8 if data.size > 1e6 else 1024)[0],
 }
 
 
-def measure() -> Iterator[Row]:
-    datasets = arrays(model="paper", subjects=30, n_components=20, samples=20_000)[0].astype(float)
+def beside_peers(names: Iterable[str], seed: int) -> Iterator[Row]:
+    shape = {"subjects": 30, "n_components": 20, "samples": 20_000}
+    datasets = arrays(seed, model="paper", **shape)[0].astype(float)
     datasets -= datasets.mean(axis=2, keepdims=True)
     their_layout = np.ascontiguousarray(np.moveaxis(datasets, 0, 2))
-    for name, peer in PEERS.items():
-        np.random.seed(SEED)
+    for name in names:
+        np.random.seed(seed)
         ours, found = timed(separate, datasets, name)
-        theirs, demixing = timed(peer, their_layout)
-        yield Row(f"{name}, s", ours, "the peer", theirs)
+        theirs, demixing = timed(PEERS[name], their_layout)
+        yield Row(f"{name}, seed {seed}, s", ours, "the peer", theirs)
         own = cost(name, np.array(found.demixing), datasets)
         excess = own - cost(name, np.moveaxis(demixing, 2, 0), datasets)
         yield Row(f"{name}, cost minus the peer's (ours is {own:.2f})", excess)
+
+
+def measure() -> Iterator[Row]:
+    yield from beside_peers(PEERS, SEED)
+    for seed in range(SEED + 101, SEED + 104):  # its peer's time varies most from cohort to cohort
+        yield from beside_peers(["jbss-sos"], seed)

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from jbss_cli.analysis.units import motion_of, run_deviations
+from jbss_cli.analysis.courses.series import Courses, joined, low_frequency_share
+from jbss_cli.analysis.units import motion_of
 from jbss_cli.linalg import Array, correlate, kurtosis
 from jbss_cli.results import names
 from jbss_cli.results.read import Result
-
-LOW_FREQUENCY_HZ = 0.1
 
 _SPECTRUM_BINS = 48
 _OUTLYING_DEVIATIONS = 3.5
@@ -101,15 +100,14 @@ class Measures:
 
         None in the temporal domain, whose time courses are uncorrelated by construction.
         """
-        result, matrices = self.result, []
-        if result.temporal:
+        if self.result.temporal:
             return None
-        for subject, rows, scales in zip(
-            result.plan.subjects, self.time_courses, run_deviations(result)
-        ):
-            rows = rows / np.repeat(scales, [run.n_kept for run in subject.runs])[:, None]
-            matrices.append(correlate(rows.T, rows.T))
-        return np.array(matrices)
+        return np.array([correlate(rows.T, rows.T) for rows in map(joined, self._courses)])
+
+    @property
+    def _courses(self) -> Courses:
+        every = range(self.result.record.n_components)
+        return Courses(self.result, every, saved=self.time_courses)
 
     @cached_property
     def mean_connectivity(self) -> Array | None:
@@ -139,12 +137,12 @@ class Measures:
         n_datasets, size = self.fit.shape
         pairs = n_datasets * (n_datasets - 1)
         sums = self.scv_sums.sum(axis=1) - n_datasets
-        low = [shares[hertz < LOW_FREQUENCY_HZ].sum(axis=0) for hertz, shares in self._spectra]
+        low = list(map(low_frequency_share, self._courses)) if self.trs else []
         return {
             "shared_variance": self.result.array("shared_variance"),
             "mean_correlation": sums / pairs if pairs else np.full(size, np.nan),
             "kurtosis": kurtosis(self.result.group_matrix),
-            "low_frequency_share": np.mean(low, axis=0) if self.trs else np.full(size, np.nan),
+            "low_frequency_share": np.mean(low, axis=0) if low else np.full(size, np.nan),
         }
 
     def outliers(self) -> list[int]:

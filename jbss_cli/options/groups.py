@@ -124,7 +124,7 @@ class Reduction(Group):
     n_components: int | Literal["auto"] | None = option(
         None,
         Kind(str, _count_or_auto),
-        f"A number, or auto.  [default: from --truth, else {DEFAULT_COMPONENTS}]",
+        f"How many components, or auto.  [default: from --truth, else {DEFAULT_COMPONENTS}]",
         "-n",
         "--n-components",
     )
@@ -315,7 +315,7 @@ class Resources(Group):
     """What the run may use. None of these changes the result beyond rounding."""
 
     jobs: int | None = option(
-        None, whole(1), "Threads.  [default: the cores this process may use]", "-j", "--jobs"
+        None, whole(1, 4096), "Threads.  [default: the cores this process may use]", "-j", "--jobs"
     )
     max_memory: int | None = option(
         None,

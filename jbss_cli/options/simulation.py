@@ -20,10 +20,10 @@ class Simulation(Group):
     """A generative model and its parameters."""
 
     model: str = option("paper", choice(*_FOR_MODEL), "paper, gaussian or bold.")
-    subjects: int = option(10, whole(1), "Datasets.", "-k", "--subjects")
+    subjects: int = option(10, whole(1, 100_000), "Datasets.", "-k", "--subjects")
     n_components: int | None = option(
         None,
-        whole(1),
+        whole(1, 500),
         "Sources.  [default: paper 20, gaussian 4, bold 16 or all given]",
         "-n",
         "--n-components",
@@ -33,16 +33,18 @@ class Simulation(Group):
         None, PATH, "Voxels to fill.  [default: MNI grey matter, or the maps']"
     )
     voxel_size: int = option(3, whole(1, 12), "Of the MNI grid, in mm.")
-    samples: int | None = option(None, whole(2), "Voxels to use.  [default: all; gaussian 10,000]")
+    samples: int | None = option(
+        None, whole(2, 10_000_000), "Voxels to use.  [default: all; gaussian 10,000]"
+    )
     seed: int = option(0, whole(0), "Seed of all randomness.")
-    beta: float = option(0.4, number(0, 1), "paper: largest correlation between SCVs' maps.")
-    rank: int = option(2, whole(1), "gaussian: effective rank R of each SCV.")
-    gamma: float = option(0.0, number(0, 1), "gaussian: correlation between SCVs.")
+    beta: float = option(0.4, number(0, 1), "paper: largest correlation between components' maps.")
+    rank: int = option(2, whole(1, 1000), "gaussian: patterns R behind each component.")
+    gamma: float = option(0.0, number(0, 1), "gaussian: correlation between components.")
     eta: float = option(1.0, number(0, 1), "gaussian: signal's share, 1 for no noise.")
-    volumes: int = option(150, whole(2), "bold: length of a scan.")
+    volumes: int = option(150, whole(2, 100_000), "bold: length of a scan.")
     tr: float = option(2.0, number(0.01), "bold: repetition time in seconds.")
     noise: float = option(3.0, number(0), "bold: SD of the white noise.")
-    artefacts: int = option(4, whole(0), "bold: sources of one subject only.")
+    artefacts: int = option(4, whole(0, 500), "bold: sources of one subject only.")
     group_effect: float = option(
         0.0, number(0), "bold: add a region of this many SD to the patients' first network."
     )

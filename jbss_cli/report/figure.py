@@ -107,8 +107,9 @@ def _show(axes: Axes, pictures: Sequence[Picture], wide: float, tall: float) -> 
     for picture, left, right in zip(pictures, starts, starts[1:]):
         top = (height - picture.height) // 2
         strip[top : top + picture.height, left:right] = picture.pixels
-        write(picture.left, (left, 0), (2, -1.5), va="top")
-        write(picture.right, (right - 1, 0), (-2, -1.5), va="top", ha="right")
+        inset = 0.08 * picture.width  # or one view's R would read as the next one's
+        write(picture.left, (left + inset, 0), (0, -1.5), va="top")
+        write(picture.right, (right - inset, 0), (0, -1.5), va="top", ha="right")
         write(picture.place, ((left + right) / 2, height), (0, -1), va="top", ha="center")
     axes.imshow(strip, interpolation="none", aspect="auto", extent=(0, starts[-1], height, 0))
     per_inch = height / (tall - _CAPTION)

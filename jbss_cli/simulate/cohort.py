@@ -14,14 +14,14 @@ from jbss_cli.io.formats import stem
 from jbss_cli.io.hdf5 import write_matrix
 from jbss_cli.io.tsv import write_table
 from jbss_cli.linalg import Array
-from jbss_cli.memory import available_memory
-from jbss_cli.options import DEFAULT_COMPONENTS, PathLike, Resources, Simulation, flag
+from jbss_cli.options import PathLike, Resources, Simulation, flag
 from jbss_cli.progress import Progress
 from jbss_cli.simulate import fmriprep
 from jbss_cli.simulate.bold import bold_model, in_second_group
 from jbss_cli.simulate.gaussian import gaussian_model
 from jbss_cli.simulate.model import Model, Subject
 from jbss_cli.simulate.paper import paper_model
+from jbss_cli.simulate.size import Size
 from jbss_cli.simulate.truth import create_truth
 from jbss_cli.workers import start_workers
 
@@ -72,6 +72,7 @@ def hybrid(
             output, "simulation", overwrite, inputs=[options.sources, options.mask]
         ) as folder,
     ):
+        at_once = Size.of(options).jobs_that_fit(folder)
         with progress.stage("model"):
             model, draw = simulate(options)
         grid, mask = model.grid, model.mask
@@ -96,12 +97,7 @@ def hybrid(
 
         grid.write_mask(folder / "mask.nii.gz", mask)
         with create_truth(folder / "truth.h5", grid, mask, asdict(options) | model.record) as truth:
-            rows = (options.volumes if model.tr else 0) + 2 * (
-                options.n_components or DEFAULT_COMPONENTS
-            )
-            written = workers.map(
-                write, range(len(names)), available_memory() // (16 * rows * int(mask.sum()))
-            )
+            written = workers.map(write, range(len(names)), at_once)
             for index, (mixing, sources) in enumerate(
                 progress.track("simulate", written, len(names))
             ):

@@ -9,13 +9,14 @@ from jbss_cli.options import Simulation
 from jbss_cli.simulate.maps import box, brain
 from jbss_cli.simulate.model import Model, Subject, mix_squarely
 
+DEFAULT_SOURCES, DEFAULT_SAMPLES = 4, 10_000
 _RECORDED_SUBJECTS = 50
 
 
 def gaussian_model(options: Simulation, rng: np.random.Generator) -> Model:
     """γ is the correlation between matching latent components of different SCVs."""
-    size, rank, gamma = options.n_components or 4, options.rank, options.gamma
-    grid, mask = brain(options)[:2] if options.mask else box(options.samples or 10_000)
+    size, rank, gamma = options.n_components or DEFAULT_SOURCES, options.rank, options.gamma
+    grid, mask = brain(options)[:2] if options.mask else box(options.samples or DEFAULT_SAMPLES)
     n_samples = int(mask.sum())
     shares = np.linspace(0.8, 0.5, size)[:, None]
     loadings = unit_rows(rng.standard_normal((options.subjects, size, rank))) * np.sqrt(shares)

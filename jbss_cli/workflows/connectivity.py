@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jbss_cli.analysis.courses.connectivity import amplitudes, low_frequency_share, matrix, prepared
-from jbss_cli.analysis.courses.series import Courses
+from jbss_cli.analysis.courses.connectivity import amplitudes, matrix, prepared
+from jbss_cli.analysis.courses.series import LOW_FREQUENCY_HZ, Courses, low_frequency_share
 from jbss_cli.analysis.courses.states import Dataset, States, find_states, state_features, stretches
-from jbss_cli.analysis.measures import LOW_FREQUENCY_HZ
 from jbss_cli.errors import DataError, some
 from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder

@@ -10,13 +10,14 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from jbss_cli.algorithms.stack import Stack
-from jbss_cli.errors import UsageError, choose
+from jbss_cli.errors import choose
 from jbss_cli.interface.public import public
 from jbss_cli.io.atomic import output_folder
 from jbss_cli.io.tsv import write_table
 from jbss_cli.memory import available_memory
 from jbss_cli.metrics import joint_isi
 from jbss_cli.options import Method, PathLike, Resources, Simulation
+from jbss_cli.options.declare import whole
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.pca import whiten
 from jbss_cli.report.experiment_plot import plot_experiment
@@ -123,8 +124,8 @@ def experiment(
     Each trial runs on one core, so its seconds are CPU time as in the paper.
     """
     progress, name = progress or Progress(), choose(name, (*EXPERIMENTS, "all"), "experiment")
-    if repeats is not None and repeats < 1:
-        raise UsageError("--repeats must be at least 1.")
+    if repeats is not None:
+        repeats = whole(1, 10_000).check(repeats, "--repeats")
     parallel = Parallel(Resources(jobs).jobs or usable_cores(), return_as="generator")
     everything = []
     with output_folder(Path(output), "experiment", overwrite) as folder:

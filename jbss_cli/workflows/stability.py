@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jbss_cli.algorithms.stack import Stack
-from jbss_cli.errors import DataError, UsageError, refuse
+from jbss_cli.errors import DataError, refuse
 from jbss_cli.fit import fit_method
 from jbss_cli.interface.public import public
 from jbss_cli.io.bids import entities
@@ -16,6 +16,7 @@ from jbss_cli.io.tsv import format_cell
 from jbss_cli.linalg import Array
 from jbss_cli.metrics import best_match, cross_joint_isi
 from jbss_cli.options import COMMANDS, Method, Options, PathLike
+from jbss_cli.options.declare import whole
 from jbss_cli.plan.resolve import reopen
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.budget import solving_bytes
@@ -31,6 +32,7 @@ from jbss_cli.runtime import start_runtime
 from jbss_cli.workflows.rebuild import rebuild_report
 
 _STARTS = 5
+_MOST_REFITS = 1000
 _SMALL_STUDY = 3000
 """Stacked dimensions."""
 _WORKING_BYTES = 100_000_000
@@ -54,8 +56,8 @@ def stability(
     """
     options = Options.of("stability", resources)
     result, progress = as_result(result), progress or Progress()
-    if splits < 1 or seed < 0 or (starts and starts < 2):
-        raise UsageError("--splits must be positive, and --starts zero or at least two.")
+    splits, seed = whole(1, _MOST_REFITS).check(splits, "--splits"), Method(seed=seed).seed
+    starts = starts and whole(2, _MOST_REFITS).check(starts, "--starts, unless it is 0,")
     if (method := result.plan.method) is None:
         raise DataError(f"{result.folder}: follows reference maps, so there is no fit to repeat.")
     if starts and not method.entry.init:

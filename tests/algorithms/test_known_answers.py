@@ -6,8 +6,11 @@ from scipy.signal import lfilter
 
 from jbss_cli import DataError, joint_isi, separate
 from jbss_cli.algorithms.jade import eigenmatrices
-from jbss_cli.linalg import correlate
+from jbss_cli.algorithms.spectrum import leading_eigenpairs
+from jbss_cli.algorithms.stack import Stack
+from jbss_cli.linalg import correlate, polar
 from jbss_cli.reduction.pca import whiten
+from jbss_cli.workers import Threads
 
 
 @pytest.mark.parametrize("algo", ["sumcorr", "maxvar", "minvar", "ssqcor", "genvar"])
@@ -73,3 +76,22 @@ def test_joint_isi():
     assert joint_isi([[[0.5, 0.5], [0, 1], [1, 0]]], [eye]) == 0
     with pytest.raises(DataError, match="N×M"):
         joint_isi([np.ones((2, 3))], [eye])
+
+
+@pytest.mark.parametrize("smallest", [1, 1e-3, 1e-6, 0])
+def test_the_nearest_orthonormal_rows_of_a_stack(smallest):
+    rng = np.random.default_rng(0)
+    left, right = (np.linalg.qr(rng.standard_normal((5, rows, 3)))[0] for rows in (3, 7))
+    matrices = (left * [2, 1, smallest]) @ right.mT
+    found = polar(matrices)
+    np.testing.assert_allclose(found @ found.mT, np.tile(np.eye(3), (5, 1, 1)), atol=1e-8)
+    np.testing.assert_allclose((found * matrices).sum(axis=(1, 2)), 3 + smallest)
+
+
+def test_eigenpairs_through_few_samples_are_exact():
+    data = np.random.default_rng(0).standard_normal((120, 10, 90))
+    stack = Stack(data, 10, Threads(1), 10**9)
+    values, vectors = leading_eigenpairs(stack, 5, 40, np.random.default_rng(0))
+    covariance = stack.with_covariance().covariance
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(covariance)[::-1][:40])
+    np.testing.assert_allclose(covariance @ vectors, vectors * values, atol=1e-9)

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from jbss_cli.analysis.courses.series import Series
-from jbss_cli.analysis.measures import LOW_FREQUENCY_HZ
+from jbss_cli.analysis.courses.series import Series, joined
 from jbss_cli.linalg import Array, correlate
 from jbss_cli.options import Connectivity
 from jbss_cli.plan.cleaning import check_filter
@@ -28,7 +27,7 @@ def prepared(series: Series, asked: Connectivity) -> Series:
 
 
 def matrix(runs: Sequence[Series], *, partial: bool = False, shrink: bool = False) -> Array:
-    rows = np.vstack([each.values / each.deviation for each in runs])
+    rows = joined(runs)
     if not (partial or shrink):
         return correlate(rows.T, rows.T)
     from sklearn.covariance import ledoit_wolf
@@ -43,23 +42,6 @@ def matrix(runs: Sequence[Series], *, partial: bool = False, shrink: bool = Fals
 
 def amplitudes(runs: Sequence[Series]) -> Array:
     return np.sqrt(np.square(np.vstack([each.values / each.unit for each in runs])).mean(axis=0))
-
-
-def low_frequency_share(runs: Sequence[Series]) -> Array:
-    """From the autocovariance of the volumes that were kept, so that gaps add no power."""
-    shares = []
-    for series in runs:
-        centred = series.values - series.values.mean(axis=0)
-        filled = series.on_grid(np.column_stack([np.ones(len(centred)), centred]))
-        length, lags = len(filled), np.arange(len(filled))
-        sums = np.fft.irfft(np.square(np.abs(np.fft.rfft(filled, 2 * length, axis=0))), axis=0)[
-            :length
-        ]
-        covariances = sums[:, 1:] * ((length - lags) / np.maximum(sums[:, 0], 1))[:, None]
-        band = min(1, 2 * LOW_FREQUENCY_HZ * series.tr)
-        kernel = band * np.sinc(band * lags) * np.where(lags, 2, 1)
-        shares.append(np.clip(kernel @ covariances / covariances[0], 0, 1))
-    return np.average(shares, axis=0, weights=[each.run.n_kept for each in runs])
 
 
 def _despiked(values: Array) -> Array:

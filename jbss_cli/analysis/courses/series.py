@@ -13,6 +13,7 @@ from jbss_cli.plan.plan import Run
 from jbss_cli.results.read import Result
 
 OWN_DEVIATIONS = "standard deviations of the time course"
+LOW_FREQUENCY_HZ = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,28 @@ class Series:
         return filled
 
 
+def joined(runs: Sequence[Series]) -> Array:
+    """End to end, weighing as they did in the fit."""
+    return np.vstack([each.values / each.deviation for each in runs])
+
+
+def low_frequency_share(runs: Sequence[Series]) -> Array:
+    """From the autocovariance of the volumes that were kept, so that gaps add no power."""
+    shares = []
+    for series in runs:
+        centred = series.values - series.values.mean(axis=0)
+        filled = series.on_grid(np.column_stack([np.ones(len(centred)), centred]))
+        length, lags = len(filled), np.arange(len(filled))
+        sums = np.fft.irfft(np.square(np.abs(np.fft.rfft(filled, 2 * length, axis=0))), axis=0)[
+            :length
+        ]
+        covariances = sums[:, 1:] * ((length - lags) / np.maximum(sums[:, 0], 1))[:, None]
+        band = min(1, 2 * LOW_FREQUENCY_HZ * series.tr)
+        kernel = band * np.sinc(band * lags) * np.where(lags, 2, 1)
+        shares.append(np.clip(kernel @ covariances / covariances[0], 0, 1))
+    return np.average(shares, axis=0, weights=[each.run.n_kept for each in runs])
+
+
 @dataclass(frozen=True)
 class Courses:
     """Each dataset's runs, read afresh whenever they are iterated."""
@@ -54,6 +77,8 @@ class Courses:
     result: Result
     chosen: Sequence[int]
     tr: float | None = None
+    saved: Sequence[Array] | None = None
+    """Everyone's time courses, if they have been read already."""
 
     def __post_init__(self) -> None:
         runs = self.result.plan.runs
@@ -74,10 +99,11 @@ class Courses:
 
     def __iter__(self) -> Iterator[list[Series]]:
         result = self.result
-        for subject, *scales in zip(
-            result.plan.subjects, unit_scales(result)[1], run_deviations(result)
+        saved = self.saved or result.time_courses.values()
+        for subject, courses, *scales in zip(
+            result.plan.subjects, saved, unit_scales(result)[1], run_deviations(result)
         ):
-            values = result.time_courses[subject.label][:, self.chosen].astype(float)
+            values = courses[:, self.chosen].astype(float)
             if len(values) != subject.n_kept:
                 raise DataError(f"{subject.label}: its time courses do not match its volumes.")
             if result.temporal:

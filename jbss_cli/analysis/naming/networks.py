@@ -43,9 +43,12 @@ def match_networks(
         is_clear = r >= STRONG or r - row[families != families[row.argmax()]].max() >= LEAD
         is_good = bool(is_clear and r >= (_GOOD_IF_DEEP if name in _DEEP else _GOOD))
         is_good &= has_depths or name not in _DEEP or name == "medial temporal"
+        why = Match.shortfall
+        if r >= _GOOD and not is_good:
+            why = "matches two networks alike" if not is_clear else f"may only border on the {name}"
         if has_sides and max(left, right) >= _ONE_SIDED:
             name = f"{'left' if left > right else 'right'} {name}"
-        matches.append(Match(name, r, is_good))
+        matches.append(Match(name, r, is_good, shortfall=why))
     return matches
 
 

@@ -21,6 +21,8 @@ class Match:
     is_good: bool
     template: int | None = None
     """Its number, if it is the user's."""
+    shortfall: str = "matches no network well"
+    """Why it is not good."""
 
 
 @dataclass(frozen=True)
@@ -81,5 +83,5 @@ def _suggest(
         return Suggestion("network", reason, evidence, match.name, r, match.template)
     if faults or len(doubts) > 1:
         return Suggestion("artefact", against, evidence, None, r)
-    reason = against or ("matches no network well" if match else why_not)
+    reason = against or (match.shortfall if match else why_not)
     return Suggestion("unsure", reason, evidence, None, r)
