@@ -94,6 +94,21 @@ def gaussian_grid() -> Iterator[Row]:
     yield max(worst, key=lambda row: row.value - row.other)
 
 
+def shared_variances() -> Iterator[Row]:
+    """Gaussian sources that share an exponential variance: dependent, but uncorrelated."""
+    for count, size in ((2, 4), (5, 10), (20, 5), (10, 20)):
+        scores = []
+        for seed in range(SEED, SEED + 5):
+            rng = np.random.default_rng(seed)
+            deviations = np.sqrt(rng.exponential(size=(size, 10_000)))
+            mixing = rng.standard_normal((count, size, size))
+            datasets = mixing @ (deviations * rng.standard_normal((count, size, 10_000)))
+            found = (separate(datasets, algo).demixing for algo in ("jbss-cum4", "jbss-sos"))
+            scores.append([jbss_cli.joint_isi(each, mixing) for each in found])
+        ours, other = np.mean(scores, axis=0)
+        yield Row(f"jbss-cum4 joint-ISI, K={count}, N={size}", ours, "jbss-sos", other)
+
+
 def story() -> Iterator[Row]:
     """Fit on one half of the story, and correlate subjects' components on the other."""
     cells = story36()
@@ -126,5 +141,6 @@ def measure() -> Iterator[Row]:
     yield from personal()
     if DATA.exists():
         yield from story()
+    yield from shared_variances()
     yield from random_starts()
     yield from gaussian_grid()

@@ -6,6 +6,7 @@ from functools import partial
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 from harness import DATA, SEED, WORK, Row, cohort, separate_files, story36
 from scipy.ndimage import gaussian_filter
 
@@ -48,7 +49,9 @@ def summary_of(matrices: list[np.ndarray], options: dict) -> dict:
     files = [WORK / f"null-{index:02d}.npy" for index in range(len(matrices))]
     for path, matrix in zip(files, matrices):
         np.save(path, matrix)
-    return separate_files(files, **options).summary
+    result = separate_files(files, **options)
+    fitted = pd.read_csv(result.folder / "components.tsv", sep="\t").mean_correlation.mean()
+    return result.summary | {"fitted": fitted}
 
 
 def measure() -> Iterator[Row]:
@@ -74,3 +77,4 @@ def measure() -> Iterator[Row]:
         yield Row(f"{name}: above chance", sum(s["above_chance"] for s in nulls), "of", COHORTS)
         scores = [summary["held_out_correlation"] for summary in nulls]
         yield Row(f"{name}: mean held-out correlation", np.mean(scores), "largest", max(scores))
+        yield Row(f"{name}: mean fitted correlation", np.mean([s["fitted"] for s in nulls]))
