@@ -80,6 +80,28 @@ def test_format_2_of_release_0_2_serves_later_commands(jbss):
     assert jbss_cli.apply(result, ["scans/sub-1.nii.gz"], personalise=True).record.above_chance
 
 
+def test_format_3_without_all_pairs_serves_later_commands(jbss):
+    """Written with the limit for all pairs lowered from 500 subjects to two."""
+    write_inputs()
+    shutil.copytree(SAVED.with_name("version_3") / "volumes", "old")
+    result = jbss_cli.load_result("old")
+    assert not result.has_array("scv_correlations")
+    sums = np.sum(result.scv_correlations, axis=2)
+    np.testing.assert_allclose(sums, result.array("scv_sums"), atol=1e-4)
+    assert "jbss 0.3.0" in methods(result)
+    assert result.personal["sub-1"].shape == result.group_maps.shape
+    assert jbss_cli.stability(result, splits=1)["median_reproducibility"] > 0.6
+    assert jbss("export", "old", "fsl").status == 0
+    assert jbss_cli.apply(result, ["scans/sub-1.nii.gz"]).record.above_chance
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_earlier_correlations_have_the_same_access(version):
+    result = jbss_cli.load_result(SAVED.with_name(f"version_{version}") / "volumes")
+    maps = np.array([result.matrix(label)[1] for label in result.labels])
+    np.testing.assert_allclose(result.scv_correlations[1], correlate(maps, maps), atol=1e-4)
+
+
 def test_the_plan_is_what_ran_and_not_what_was_asked():
     plan = jbss_cli.load_result(SAVED / "bids").plan
     assert [(run.n_volumes, run.skipped, run.scrubbed) for run in plan.subjects[0].runs] == 2 * [
