@@ -37,8 +37,9 @@ def accm(problem: Problem) -> Solution:
     values, vectors = leading_eigenpairs(stack, size, n_eigenvectors(size), problem.rng)
     blocks = vectors.reshape(stack.n_datasets, stack.n_dims, -1)
     rank = max(size, min(n_eigenvectors(size), int((values > 1).sum())))
-    weights = np.sqrt(1 - 1 / np.maximum(values[:rank], 1 + 1e-6))
-    factor = (blocks[:, :, :rank] * weights).astype(stack.dtype)
+    factor = (blocks[:, :, :rank] * _weights(values[:rank], stack.size / stack.n_samples)).astype(
+        stack.dtype
+    )
     judge = Judge.of(stack, (blocks * np.sqrt(np.maximum(values, 0))).astype(stack.dtype), size)
 
     refine = partial(sweep, factor, threads=stack.workers.local)
@@ -84,6 +85,15 @@ def accm(problem: Problem) -> Solution:
         worst = max(short, key=lambda found: found.residual)
         best = replace(worst, demixing=best.demixing, costs=best.costs)
     return replace(best, details=details)
+
+
+def _weights(values: Array, dims_per_sample: float) -> Array:
+    """Strong eigenvectors count alike, and those that noise alone could give count less.
+
+    With few samples noise has large eigenvalues too, up to the Marchenko–Pastur edge.
+    """
+    excess, edge = np.maximum(values - 1, 1e-6), (1 + dims_per_sample**0.5) ** 2
+    return np.sqrt(excess / (excess + edge))
 
 
 def _at_most(stopping: Stopping, sweeps: int) -> Stopping:

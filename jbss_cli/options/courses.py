@@ -6,6 +6,7 @@ from typing import Any
 from jbss_cli.errors import UsageError
 from jbss_cli.options.declare import (
     POSITIVE,
+    SECONDS,
     SWITCH,
     TABLES,
     TEXT,
@@ -25,7 +26,7 @@ def _components() -> Any:
 
 
 def _tr() -> Any:
-    return option(None, POSITIVE, "Repetition time in seconds.  [default: the result's]")
+    return option(None, SECONDS, "Repetition time in seconds.  [default: the result's]")
 
 
 @dataclass(frozen=True)

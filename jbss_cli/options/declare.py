@@ -123,6 +123,7 @@ def _tables(values: Any, name: str) -> tuple[str, ...]:
 
 
 POSITIVE = number(1e-6)
+SECONDS = Kind(float, lambda value, name: number(1e-6, 100).check(value, f"{name}, in seconds,"))
 TABLES = Kind(list[str], _tables)
 """Paths, or a pattern."""
 SWITCH = Kind(bool, _switch)

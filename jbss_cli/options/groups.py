@@ -10,6 +10,7 @@ from jbss_cli.options.declare import (
     PATH,
     PATHS,
     POSITIVE,
+    SECONDS,
     SWITCH,
     TABLES,
     TEXT,
@@ -24,6 +25,7 @@ from jbss_cli.options.declare import (
 )
 
 DEFAULT_COMPONENTS = 20
+_WIDEST_MM = 100
 
 PRESETS = {
     "simple": ("high_pass", "motion", "wm_csf"),
@@ -237,6 +239,12 @@ class Cleaning(Group):
         number(0),
         "Gaussian smoothing, FWHM in mm.  [default: for bids 6, less for small animals]",
     )
+
+    def check_sizes(self) -> None:
+        """Apart from the other checks, since a saved result must open whatever it was given."""
+        number(0, _WIDEST_MM).check(self.smooth or 0, "--smooth, in mm,")
+        if self.tr:
+            SECONDS.check(self.tr, "--tr")
 
     def check_together(self) -> None:
         check_band(self.high_pass, self.low_pass)

@@ -67,6 +67,7 @@ def make_plan(
 ) -> tuple[Plan, Inputs]:
     """Raises one error that lists every file that cannot be used."""
     reading, cleaning, reduction = options.reading, options.cleaning, options.reduction
+    cleaning.check_sizes()
     mask = fixed.read if fixed else sources.given_region(reading)
     opened = open_datasets(request, options, mask)
     groups, scans, problems = opened.groups, opened.scans, list(opened.problems)

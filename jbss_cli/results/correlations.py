@@ -1,16 +1,15 @@
-"""Correlations between subjects' maps: read where they were saved, and else computed."""
+"""Correlations between subjects' maps, in a study too large for them to be saved."""
 
 import tempfile
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from jbss_cli.linalg import Array, spans
 from jbss_cli.progress import Progress
-from jbss_cli.results import names
 from jbss_cli.results.map_store import maps_by_component
 from jbss_cli.workers import Threads
 
@@ -20,11 +19,13 @@ if TYPE_CHECKING:
 _BLOCK_VALUES = 2**24
 
 
-@dataclass(frozen=True)
-class ScvCorrelations:
+@dataclass(frozen=True, eq=False)
+class ScvCorrelations(NDArrayOperatorsMixin):
     """Stands for an N×K×K array, which in a large study would dwarf the maps it comes from."""
 
     result: "Result"
+    ndim = 3
+    dtype = np.dtype(np.float32)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -37,12 +38,19 @@ class ScvCorrelations:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)
 
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **keywords: Any) -> Any:
+        return getattr(ufunc, method)(*map(np.asarray, inputs), **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        """An array's methods, such as `mean`, take all of it."""
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(self[:], name)
+
     def __iter__(self) -> Any:
         return (self[component] for component in range(len(self)))
 
     def __getitem__(self, key: Any) -> Array:
-        if self.result.has_array(names.ALL_PAIRS):
-            return self._saved[key]
         # NumPy works out what any kind of index means, on views that take no memory.
         grids = np.broadcast_arrays(*np.indices(self.shape, sparse=True))
         wanted = [_compact(np.asarray(grid[key])) for grid in grids]
@@ -52,10 +60,6 @@ class ScvCorrelations:
             return np.zeros(grids[0][key].shape, np.float32)
         places = map(np.searchsorted, (components, subjects, subjects), wanted)
         return self._among(components, subjects)[tuple(places)]
-
-    @cached_property
-    def _saved(self) -> Array:
-        return self.result.array(names.ALL_PAIRS)
 
     def _among(self, components: Array, subjects: Array) -> Array:
         found = np.zeros((len(components), len(subjects), len(subjects)), np.float32)

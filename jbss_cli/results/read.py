@@ -181,9 +181,10 @@ class Result:
             return name in file
 
     @cached_property
-    def scv_correlations(self) -> ScvCorrelations:
-        """N×K×K, between subjects' maps. Index it as an array; only that part is computed."""
-        return ScvCorrelations(self)
+    def scv_correlations(self) -> Array | ScvCorrelations:
+        """N×K×K, between subjects' maps. In a large study, only what is indexed is computed."""
+        is_saved = self.has_array(names.ALL_PAIRS)
+        return self.array(names.ALL_PAIRS) if is_saved else ScvCorrelations(self)
 
     def arrays(self, paths: Sequence[str]) -> list[Array]:
         path = self._path(names.DECOMPOSITION)

@@ -126,7 +126,8 @@ def experiment(
     progress, name = progress or Progress(), choose(name, (*EXPERIMENTS, "all"), "experiment")
     if repeats is not None:
         repeats = whole(1, 10_000).check(repeats, "--repeats")
-    parallel = Parallel(Resources(jobs).jobs or usable_cores(), return_as="generator")
+    cores = usable_cores()  # each job is a whole process
+    parallel = Parallel(min(Resources(jobs).jobs or cores, cores), return_as="generator")
     everything = []
     with output_folder(Path(output), "experiment", overwrite) as folder:
         for key in EXPERIMENTS if name == "all" else [name]:

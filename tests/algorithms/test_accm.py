@@ -113,3 +113,17 @@ def test_subspace_iteration_on_many_datasets_is_accurate_and_blind_to_order():
     assert joint_isi(found.demixing, mixing) < 0.02
     backward = sources_of(separate(datasets[::-1]), datasets[::-1])[::-1]
     assert (sources_of(found, datasets) * backward).mean(axis=2).min() > 0.999
+
+
+@pytest.mark.parametrize(("count", "n_samples"), [(30, 200), (30, 400), (100, 400), (100, 800)])
+def test_few_samples_do_not_turn_strong_components_into_noise(count, n_samples):
+    """As in parcels or time points, where the stacked dimensions outnumber the samples."""
+    rng = np.random.default_rng(7)
+    shared = rng.standard_normal((8, n_samples))
+    own = np.linspace(1.5, 0.5, 8)[:, None] * shared + rng.standard_normal((count, 8, n_samples))
+    noise = 0.3 * rng.standard_normal((count, 40, n_samples))
+    datasets = rng.standard_normal((count, 40, 8)) @ own + noise
+    found = separate(datasets, n_components=8)
+    group = (np.array(found.demixing) @ datasets).mean(axis=0)
+    assert np.abs(np.corrcoef(shared, group)[:8, 8:]).max(axis=1).mean() > 0.8
+    assert found.shared_variance[0] > 0.6

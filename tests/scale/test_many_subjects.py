@@ -59,6 +59,10 @@ def test_correlations_convert_to_an_array(both):
     small, large = both
     for whole in (np.asarray(large.scv_correlations), large.array("scv_correlations")):
         np.testing.assert_allclose(whole, small.array("scv_correlations"), atol=1e-4)
+    stand_in, saved = large.scv_correlations, small.scv_correlations
+    np.testing.assert_allclose(stand_in.mean(axis=0), saved.mean(axis=0), atol=1e-4)
+    np.testing.assert_array_equal(stand_in > 0.9999, saved > 0.9999)
+    assert (stand_in == 0).shape == stand_in.shape == saved.shape
     with pytest.raises(IndexError):
         large.scv_correlations[3]
 

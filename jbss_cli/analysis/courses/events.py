@@ -87,7 +87,7 @@ class Events:
             seen = compute_regressor(own, model, times, min_onset=earliest)[0][:, 0]
             if own[0].size < _FEW_EVENTS:
                 one = [[0], [own[1].min()], [np.abs(own[2]).min()]]
-                span = np.arange(0, own[1].min() + _RESPONSE_SECONDS, tr)
+                span = np.arange(0, max(own[1].min() + _RESPONSE_SECONDS, 2 * tr), tr)
                 whole = np.linalg.norm(compute_regressor(np.array(one), model, span)[0])
                 if np.linalg.norm(seen[run.kept]) < whole / 2:
                     continue
