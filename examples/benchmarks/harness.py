@@ -103,6 +103,7 @@ def cohort(name: str, **parameters: Any) -> tuple[list[Path], Path]:
     folder = WORK / f"{name}-{SEED}"
     if not folder.exists():
         hybrid(folder, seed=SEED, **parameters)
+        os.sync()  # or writing it back would slow what is timed next
     return sorted((folder / "subjects").iterdir()), folder
 
 

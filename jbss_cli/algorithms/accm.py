@@ -12,6 +12,7 @@ from jbss_cli.algorithms.judge import Judge
 from jbss_cli.algorithms.problem import Problem, Solution, Stopping
 from jbss_cli.algorithms.refine import polish, sweep
 from jbss_cli.algorithms.spectrum import EXACT_UP_TO, as_demixing, leading_eigenpairs
+from jbss_cli.algorithms.stack import Stack
 from jbss_cli.catalogue import ALGORITHMS
 from jbss_cli.linalg import Array, polar
 
@@ -37,9 +38,7 @@ def accm(problem: Problem) -> Solution:
     values, vectors = leading_eigenpairs(stack, size, n_eigenvectors(size), problem.rng)
     blocks = vectors.reshape(stack.n_datasets, stack.n_dims, -1)
     rank = max(size, min(n_eigenvectors(size), int((values > 1).sum())))
-    factor = (blocks[:, :, :rank] * _weights(values[:rank], stack.size / stack.n_samples)).astype(
-        stack.dtype
-    )
+    factor = (blocks[:, :, :rank] * _weights(values, stack)[:rank]).astype(stack.dtype)
     judge = Judge.of(stack, (blocks * np.sqrt(np.maximum(values, 0))).astype(stack.dtype), size)
 
     refine = partial(sweep, factor, threads=stack.workers.local)
@@ -87,13 +86,18 @@ def accm(problem: Problem) -> Solution:
     return replace(best, details=details)
 
 
-def _weights(values: Array, dims_per_sample: float) -> Array:
+def _weights(values: Array, stack: Stack) -> Array:
     """Strong eigenvectors count alike, and those that noise alone could give count less.
 
-    With few samples noise has large eigenvalues too, up to the Marchenko–Pastur edge.
+    With few samples noise has large eigenvalues too, up to the Marchenko–Pastur edge. Its level is
+    the mean eigenvalue of what is left once those beyond that edge are set aside.
     """
-    excess, edge = np.maximum(values - 1, 1e-6), (1 + dims_per_sample**0.5) ** 2
-    return np.sqrt(excess / (excess + edge))
+    spread, level = (1 + (stack.size / stack.n_samples) ** 0.5) ** 2, 1.0
+    for _ in range(10):
+        beyond = values[values > level * spread]
+        level = max(stack.size - beyond.sum(), 0) / max(stack.size - len(beyond), 1)
+    excess = np.maximum(values - 1, 1e-6)
+    return np.sqrt(excess / (excess + max(1, level * spread)))
 
 
 def _at_most(stopping: Stopping, sweeps: int) -> Stopping:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jbss_cli.algorithms.accm import n_eigenvectors
 from jbss_cli.algorithms.stack import Stack
 from jbss_cli.errors import DataError, refuse
 from jbss_cli.fit import fit_method
@@ -33,8 +34,6 @@ from jbss_cli.workflows.rebuild import rebuild_report
 
 _STARTS = 5
 _MOST_REFITS = 1000
-_SMALL_STUDY = 3000
-"""Stacked dimensions."""
 _WORKING_BYTES = 100_000_000
 _SAME_MAPS = 0.01
 """RMS difference, for maps of unit variance. Rounding gives a hundredth of this."""
@@ -89,7 +88,7 @@ def stability(
             for _ in range(splits)
             for side in np.array_split(rng.permutation(len(people)), 2)
         ]
-        shared, at_once = _shared_by_halves(stacks, method, size)
+        shared, at_once = _shared_by_halves(stacks, method, size, splits)
         refits = runtime.workers.local.map(
             lambda some: refit(shared.subset(some), method)[1], members, at_once
         )
@@ -132,19 +131,25 @@ def stability(
     return summary
 
 
-def _shared_by_halves(stacks: Stacks, method: Method, size: int) -> tuple[Stacks, int]:
+def _shared_by_halves(stacks: Stacks, method: Method, size: int, splits: int) -> tuple[Stacks, int]:
     """The stacks to take halves of, and how many halves to fit at once.
 
-    In a small study every half's covariance is part of the whole one, and a fit is too short to
-    share out among threads.
+    Every half's covariance is part of the whole one, so forming that spares them their passes
+    over the data. What is left of a fit is too slight to share out among threads.
     """
-    stack, jobs = stacks.fitted, stacks.fitted.workers.local.jobs
-    each = solving_bytes(method, stack.n_datasets, size, stack.n_dims) + _WORKING_BYTES
-    at_once = min(jobs, stack.memory // (each + 64 * size * stack.n_samples))
-    if stack.size > _SMALL_STUDY or not at_once:
+    stack = stacks.fitted
+    covariance = stack.size**2 * stack.dtype.itemsize
+    each = solving_bytes(method, stack.n_datasets, size, stack.n_dims) + covariance // 4
+    each += _WORKING_BYTES + 64 * size * stack.n_samples
+    at_once = min(stack.workers.local.jobs, (stack.memory - 2 * covariance) // each)
+    # Two passes for each half, at four operations for each entry and eigenvector.
+    spared = 8 * splits * min(n_eigenvectors(size), stack.n_samples // 4)
+    if stack.size > spared or at_once < 1:
         return stacks, 1
     stacks = stacks.changed(Stack.with_covariance)
-    return stacks.on_one_thread(stack.memory // at_once) if at_once > 1 else stacks, at_once
+    if at_once == 1 or stack.workers is not stack.workers.local:
+        return stacks, 1
+    return stacks.on_one_thread((stack.memory - covariance) // at_once), at_once
 
 
 def _precedent(result: Result) -> Precedent:
