@@ -48,11 +48,14 @@ def accm(problem: Problem) -> Solution:
 
     seeds = np.arange(min(_SEARCHES, rank))
     picks = independent_eigenvectors(blocks[:, :, :rank], size, seeds, relative=True)
+    starts = {"accm": picks, "leading": np.arange(size)}
     trials = {
         name: trial(polar(as_demixing(vectors[:, columns], stack.n_datasets)))
-        for name, columns in (("accm", picks), ("leading", np.arange(size)))
+        for name, columns in starts.items()
+        if name == "accm" or set(columns) != set(picks)
     }
     scores = {name: judge.information(found.demixing) for name, found in trials.items()}
+    scores.setdefault("leading", scores["accm"])
     if 1 < size <= (ALGORITHMS["jade"].most_components or size):
         start = jade.group_jade(problem, values, vectors, Stopping(300, 1e-4)).demixing
         trials["jade"], score = Solution(start), judge.information(start)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jbss_cli.algorithms.scv import scv_loadings
 from jbss_cli.algorithms.stack import Stack
 from jbss_cli.linalg import Array, log_determinants, spans, standardise
 
@@ -33,22 +34,19 @@ class Judge:
         return self.correlation(demixing) + self.sparsity(demixing)
 
     def correlation(self, demixing: Array) -> float:
-        total = sum(map(_log_determinant, self._loadings(demixing)))
+        total = sum(map(_log_determinant, scv_loadings(self.root, demixing)))
         return -total / (len(demixing) * demixing.shape[1])
 
     def sparsity(self, demixing: Array) -> float:
         """Of each source as the others predict it, or a subject's own artefacts would win."""
-        demixing, loadings, means = demixing.astype(self.root.dtype), self._loadings(demixing), []
+        demixing, means = demixing.astype(self.root.dtype), []
+        loadings = scv_loadings(self.root, demixing)
         for some in spans(len(loadings), 2 * _SAMPLED_VALUES // self.sample[:, 0].size):
             everyone = (demixing[:, some] @ self.sample).swapaxes(0, 1)
             for sources, rows in zip(everyone, loadings[some]):
                 own = np.einsum("kr,kr->k", rows, rows)[:, None] * sources
                 means.append(negentropy(np.linalg.multi_dot([rows, rows.T, sources]) - own))
         return float(np.mean(means))
-
-    def _loadings(self, demixing: Array) -> Array:
-        """N×K×r, whose Gram matrices are the SCV correlations."""
-        return (demixing.astype(self.root.dtype) @ self.root).swapaxes(0, 1)
 
 
 def negentropy(rows: Array) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from jbss_cli.algorithms.joint_diagonalisation import diagonalise_jointly
 from jbss_cli.algorithms.problem import Solution, Stopping
-from jbss_cli.algorithms.scv import transform_blocks
+from jbss_cli.algorithms.scv import scv_loadings, transform_blocks
 from jbss_cli.linalg import Array, polar, spans
 from jbss_cli.workers import Threads
 
@@ -34,7 +34,7 @@ def sweep(factor: Array, demixing: Array, stopping: Stopping, threads: Threads) 
 
 
 def _sweep_few(factor: Array, demixing: Array, threads: Threads) -> tuple[Array, Array, float]:
-    loadings = _loadings(factor, demixing)
+    loadings = scv_loadings(factor, demixing)
     grams = loadings @ loadings.mT
     pull = grams @ loadings
     runs = spans(len(factor), max(-(-len(factor) // threads.jobs), _RUN_ENTRIES // factor[0].size))
@@ -53,12 +53,12 @@ def _sweep_many(
     runs = spans(len(factor), min(-(-len(factor) // threads.jobs), _RUN_DATASETS))
 
     def grams_of(run: slice) -> Array:
-        loadings = _loadings(factor[run], demixing[run])
+        loadings = scv_loadings(factor[run], demixing[run])
         return loadings.mT @ loadings
 
     def step(which: slice | Array, start: Array) -> tuple[Array, Array]:
         own, rows = factor[which], start[which]
-        return _step(own, rows, _loadings(own, rows) @ grams)
+        return _step(own, rows, scv_loadings(own, rows) @ grams)
 
     grams = np.asarray(sum(threads.map(grams_of, runs)))
     moved, changes = map(np.concatenate, zip(*threads.map(lambda run: step(run, demixing), runs)))
@@ -69,11 +69,6 @@ def _sweep_many(
         moved[moving], own = step(moving, moved)
         moving = moving[own > tol]
     return moved, changes, _cost(grams)
-
-
-def _loadings(factor: Array, demixing: Array) -> Array:
-    """N×K×r."""
-    return (demixing.astype(factor.dtype) @ factor).swapaxes(0, 1)
 
 
 def _step(factor: Array, demixing: Array, pull: Array) -> tuple[Array, Array]:

@@ -29,6 +29,11 @@ def transform_blocks(covariance: Array, basis: Array) -> Array:
     return covariance
 
 
+def scv_loadings(factor: Array, demixing: Array) -> Array:
+    """N×K×r, from a K×P×r factor of the covariance; their Gram matrices are the SCVs'."""
+    return (demixing.astype(factor.dtype) @ factor).swapaxes(0, 1)
+
+
 def scv_covariances(covariance: Array, demixing: Array, threads: Threads = _ONE) -> Array:
     """N×K×K, in the precision of `demixing`."""
     n_datasets, n_components, n_dims = demixing.shape

@@ -5,8 +5,9 @@ from importlib import import_module
 
 import numpy as np
 
+from jbss_cli.algorithms.accm import n_eigenvectors
 from jbss_cli.algorithms.problem import Problem, Solution, Stopping
-from jbss_cli.algorithms.spectrum import EXACT_UP_TO
+from jbss_cli.algorithms.spectrum import is_worth_forming
 from jbss_cli.algorithms.stack import Stack
 from jbss_cli.catalogue import algorithm
 from jbss_cli.errors import DataError, UsageError
@@ -70,9 +71,9 @@ def selector(method: Method) -> str:
 
 
 def with_covariance_for(method: Method, stack: Stack, n_components: int) -> Stack:
-    """With the covariance formed if the method needs all of it, so that later steps share it."""
+    """With the covariance formed if the method will use it, so that later steps share it."""
     needed = method.entry.covariances and stack.n_dims == n_components
-    if stack.n_datasets > 1 and (needed or stack.size <= EXACT_UP_TO):
+    if stack.n_datasets > 1 and (needed or is_worth_forming(stack, n_eigenvectors(n_components))):
         return stack.with_covariance()
     return stack
 

@@ -22,19 +22,29 @@ def leading_eigenpairs(
 
     Iteration stops once the first `needed` are accurate.
     """
-    fits = 6 * stack.size**2 * 8 <= stack.memory
-    if stack.size <= EXACT_UP_TO or (stack.size <= 2 * count and fits):
-        return eigh_descending(stack.with_covariance().covariance.astype(float))
-    if stack.n_samples <= EXACT_UP_TO and 16 * stack.size * stack.n_samples <= stack.memory:
+    if is_worth_forming(stack, count):
+        stack = stack.with_covariance()
+        if stack.size <= max(EXACT_UP_TO, 2 * count):
+            return eigh_descending(stack.covariance.astype(float))
+    if _has_few_samples(stack):
         return _through_samples(stack, count)
-    if stack.size < 6 * count and fits:
-        stack = stack.with_covariance()  # cheaper than the passes over the data that it saves
     iteration = iterate_subspace(stack.multiply, _random_start(stack, count, rng))
     for passes, pair in enumerate(iteration, start=1):
         values, vectors = _nystroem(*pair)
         if _is_enough(passes, values, needed):
             break
     return values, vectors
+
+
+def is_worth_forming(stack: Stack, count: int) -> bool:
+    """Whether the covariance costs less than the passes over the data for `count` eigenpairs."""
+    fits = 6 * stack.size**2 * 8 <= stack.memory
+    largest = (2 if _has_few_samples(stack) else 6) * count
+    return stack.size <= EXACT_UP_TO or (stack.size <= largest and fits)
+
+
+def _has_few_samples(stack: Stack) -> bool:
+    return stack.n_samples <= EXACT_UP_TO and 16 * stack.size * stack.n_samples <= stack.memory
 
 
 def leading_scv_eigenpairs(stack: Stack, demixing: Array) -> tuple[Array, Array]:

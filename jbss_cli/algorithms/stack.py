@@ -18,6 +18,9 @@ from jbss_cli.workers import Workers
 _BLOCK_BYTES = 8 * 2**20
 _FEWEST_SAMPLES = 2048
 _RUN_SAMPLES = 2560
+_WIDE = 3
+_TURNS = 5
+"""With fewer blocks for each thread, the last one leaves the others idle for too long."""
 
 
 class Rows(Protocol):
@@ -75,9 +78,10 @@ class Stack:
         """Some of the datasets."""
         basis = None if self.basis is None else self.basis[list(indices)]
         datasets = [self.datasets[index] for index in indices]
+        if self.formed is None:
+            return replace(self, datasets=datasets, basis=basis)
         rows = np.arange(self.size).reshape(self.n_datasets, -1)[list(indices)].ravel()
-        formed = None if self.formed is None else self.formed[np.ix_(rows, rows)]
-        return replace(self, datasets=datasets, basis=basis, formed=formed)
+        return replace(self, datasets=datasets, basis=basis, formed=self.formed[np.ix_(rows, rows)])
 
     def sample(self, count: int) -> Array:
         """K×P×t, of at most `count` evenly spaced samples."""
@@ -87,10 +91,15 @@ class Stack:
     def _form_covariance(self) -> Array:
         if 2 * self.size <= self._width:
             return self.mean(_gram)
-        # Wide blocks, one at a time: each partial sum is as large as the result.
-        room = (self.memory - 2 * self.size**2 * self.dtype.itemsize) // (2 * self._sample_bytes)
-        wide = spans(self.n_samples, max(self._width, min(4 * self.size, room)))
-        return self._mean_of(self._map(_gram, wide, None, limit=1))
+        # Wide blocks, and few at a time: each partial sum is as large as the result.
+        result = self.size**2 * self.dtype.itemsize
+        room = (self.memory - 2 * result) // (2 * self._sample_bytes)
+        width = max(self._width, min(_WIDE * self.size, room))
+        wide = spans(self.n_samples, width)
+        at_once = min(
+            len(wide) // _TURNS, self.memory // (3 * result + 2 * width * self._sample_bytes)
+        )
+        return self._mean_of(self._map(_gram, wide, None, limit=max(1, at_once)))
 
     def lagged_covariance(self, lag: int) -> Array:
         """E[x(t) x(t + lag)ᵀ], KP×KP."""

@@ -40,7 +40,7 @@ class Stacks:
         return Stacks(reduced, maps, maps if self.fitted is self.maps else fitted, self.scratch)
 
     def ready_for(self, method: Method, n_components: int) -> "Stacks":
-        """With the covariance formed once, if the method needs all of it."""
+        """With the covariance formed once, if the method will use it."""
         return self.changed(partial(with_covariance_for, method, n_components=n_components))
 
     def changed(self, change: Callable[[Stack], Stack]) -> "Stacks":
