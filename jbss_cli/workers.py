@@ -57,7 +57,7 @@ def _find_blas(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _in_order(
+def in_order(
     submit: Callable[[Item], "Future[Value]"], items: Iterable[Item], ahead: int
 ) -> Iterator[Value]:
     """Keep only `ahead` calls in flight, so that finished results cannot pile up."""
@@ -75,7 +75,7 @@ def _in_order(
 
 
 class Threads:
-    """NumPy, BLAS and inflating all release the interpreter lock, so threads are enough."""
+    """NumPy, BLAS and inflating release the interpreter lock, so threads serve for scans."""
 
     def __init__(self, jobs: int | None = None) -> None:
         self.jobs = jobs or usable_cores()
@@ -94,7 +94,7 @@ class Threads:
             return
         # Our threads and BLAS's must not multiply.
         with blas_threads(self.jobs // threads), ThreadPoolExecutor(threads) as pool:
-            yield from _in_order(lambda item: pool.submit(function, item), items, threads + 1)
+            yield from in_order(lambda item: pool.submit(function, item), items, threads + 1)
 
 
 class Cluster:
@@ -117,7 +117,7 @@ class Cluster:
             return self.client.submit(_call, _Opaque(function, item), pure=False)
 
         try:
-            yield from _in_order(submit, items, 2 * self.jobs)
+            yield from in_order(submit, items, 2 * self.jobs)
         except (CancelledError, ClosedClientError) as error:
             raise JbssError(
                 "Lost the Dask scheduler. With --work-dir, a new run resumes."

@@ -3,12 +3,15 @@
 Prints Markdown tables. Cohorts are kept in `jbss_benchmarks/` (about 50 GB for all sections).
 """
 
+import compileall
 import logging
 import sys
 import warnings
 from importlib import import_module
 
 from harness import WORK
+
+import jbss_cli
 
 SECTIONS = (
     "whole_run",
@@ -35,6 +38,7 @@ if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SECTIONS):
         sys.exit(f"Unknown section {unknown.pop()}. Choose from: {', '.join(SECTIONS)}.")
     WORK.mkdir(exist_ok=True)
+    compileall.compile_dir(jbss_cli.__path__[0], quiet=1)  # as pip does, or start-up would compile
     warnings.simplefilter("ignore")
     logging.getLogger("jbss_cli").setLevel(logging.ERROR)
     for section in sys.argv[1:] or SECTIONS:

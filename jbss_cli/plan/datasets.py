@@ -1,15 +1,17 @@
 """From files to labelled datasets: opened, paired, laid out, joined, and without those excluded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from jbss_cli.errors import DataError, attempt, refuse, successes
 from jbss_cli.io.formats import stem
 from jbss_cli.io.hemispheres import both_hemispheres
+from jbss_cli.io.processes import for_tables
 from jbss_cli.io.regions import Region
 from jbss_cli.io.scan import Scan
+from jbss_cli.memory import available_memory
 from jbss_cli.options import Options, Reading, absolute
 from jbss_cli.plan.confounds import given_tables, is_pattern
 from jbss_cli.plan.exclusion import BY_NAME, check_all_named, is_named
@@ -17,6 +19,7 @@ from jbss_cli.plan.grouping import group_scans, is_hcp_layout, join_hemispheres
 from jbss_cli.plan.layout import settle_layouts
 from jbss_cli.plan.plan import Exclusion, Source, file_name
 from jbss_cli.plan.sources import Request, open_file, repeats
+from jbss_cli.workers import Threads
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,8 @@ def open_datasets(request: Request, options: Options, mask: Region | None) -> Da
     scans: list[Scan] = []
     problems: list[object] = []
     excluded = []
-    for given in request.paths:
-        # Workers of a cluster have another current folder.
-        path = Path(absolute(given)) if options.resources.scheduler else given
-        if isinstance(found := attempt(_time_series, path, reading, mask), list):
+    for path, found in _opened(request.paths, options, mask):
+        if isinstance(found, list):
             scans += found
         elif is_excluded(path):
             excluded.append(Exclusion(stem(path), BY_NAME, path.name))
@@ -103,7 +104,19 @@ def open_sources(sources: Sequence[Source], reading: Reading, mask: Region | Non
     return successes(attempt(scan_of, source) for source in sources)
 
 
-def _time_series(path: Path, reading: Reading, mask: Region | None) -> list[Scan]:
+def _opened(
+    paths: Sequence[Path], options: Options, mask: Region | None
+) -> Iterator[tuple[Path, list[Scan] | DataError]]:
+    """Headers take no time, but a text table has to be read whole."""
+    resources, opening = options.resources, partial(attempt, _time_series, options.reading, mask)
+    if resources.scheduler:  # whose workers have another current folder
+        paths = [Path(absolute(path)) for path in paths]
+    memory = resources.max_memory or available_memory()
+    workers = for_tables(paths, Threads(resources.jobs), memory) or Threads(1)
+    return zip(paths, list(workers.map(opening, paths)))
+
+
+def _time_series(reading: Reading, mask: Region | None, path: Path) -> list[Scan]:
     scans = open_file(path, reading, mask)
     if single := [scan.name for scan in scans if scan.n_volumes == 1]:
         raise DataError(

@@ -9,6 +9,7 @@ from pathlib import Path
 from jbss_cli.algorithms.solve import check_limits, check_shape, subject_order
 from jbss_cli.errors import attempt, successes
 from jbss_cli.io.atomic import temporary_folder
+from jbss_cli.io.processes import for_tables
 from jbss_cli.linalg import Array
 from jbss_cli.options import Method
 from jbss_cli.plan.cleaning import OpenRun
@@ -69,7 +70,12 @@ class Reader:
             partial(attempt, _reduce, self.cache, self.scratch),
             [self.jobs[k] for k in indices],
         )
-        outcomes = self.runtime.workers.map(task, jobs, self.at_once)
+        workers, paths = (
+            self.runtime.workers,
+            [own.scan.path for runs, _, _ in jobs for own in runs],
+        )
+        workers = for_tables(paths, workers, self.free_bytes) or workers
+        outcomes = workers.map(task, jobs, self.at_once)
         done = successes(self.runtime.progress.track("read", outcomes, len(jobs)))
         for index, (reduced, was_there) in zip(indices, done):
             self.reduced[index] = reduced

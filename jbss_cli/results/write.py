@@ -17,6 +17,7 @@ from jbss_cli.algorithms.stack import Rows
 from jbss_cli.errors import some
 from jbss_cli.fit import Fit
 from jbss_cli.io.hdf5_files import create_file
+from jbss_cli.io.processes import for_tables
 from jbss_cli.io.regions import Region
 from jbss_cli.io.spaces import component_names
 from jbss_cli.io.tsv import write_numbers, write_table
@@ -38,7 +39,7 @@ _MEAN_IMAGE_SUBJECTS = 50
 
 @dataclass(frozen=True)
 class _FittedSubject:
-    label: str
+    planned: Subject
     whitened: Rows
     rotation: Array
     """N×P, for the whitened rows."""
@@ -60,8 +61,8 @@ def save(
     """Write all but summary.json, whose Record is returned for later steps to complete."""
     plan, runtime, samples = cohort.plan, cohort.runtime, cohort.samples
     subjects = []
-    for label, reduced, demixing, region in zip(
-        plan.labels, fit.stacks.reduced, fit.components.demixing, cohort.regions
+    for planned, reduced, demixing, region in zip(
+        plan.subjects, fit.stacks.reduced, fit.components.demixing, cohort.regions
     ):
         rotation = demixing[:, : reduced.whitened.shape[0]]
         folded, features = (
@@ -69,16 +70,16 @@ def save(
             region if plan.reading.temporal else None,
         )
         subjects.append(
-            _FittedSubject(label, reduced.whitened, rotation, *folded, features, reduced.missing)
+            _FittedSubject(planned, reduced.whitened, rotation, *folded, features, reduced.missing)
         )
     (folder / names.SUBJECTS).mkdir()
     at_once = max(1, cohort.free_bytes // (3 * cohort.n_components * samples.space.size * 4))
-    written = runtime.workers.map(partial(_write_subject, folder, samples), subjects, at_once)
+    paths = [scan.path for scan in cohort.inputs.scans]
+    workers = for_tables(paths, runtime.workers, cohort.free_bytes) or runtime.workers
+    written = workers.map(partial(_write_subject, folder, samples), subjects, at_once)
     for _ in runtime.progress.track("write", written, len(subjects)):
         pass
     with runtime.progress.stage("write group"):
-        for subject in plan.subjects:
-            write_times(folder, subject)
         space = samples.space
         space.write(
             folder / names.group_maps(space.suffix), fit.components.group_maps, samples.mask
@@ -143,15 +144,16 @@ def write_times(folder: Path, subject: Subject) -> None:
 
 
 def _write_subject(folder: Path, samples: Region, subject: _FittedSubject) -> None:
-    rotation = subject.rotation.astype(np.float32)
+    label, rotation = subject.planned.label, subject.rotation.astype(np.float32)
     maps = rotation @ subject.whitened[: rotation.shape[1], :]
     maps[:, subject.missing] = 0
     space = samples.space
-    space.write(folder / names.subject_maps(subject.label, space.suffix), maps, samples.mask)
+    space.write(folder / names.subject_maps(label, space.suffix), maps, samples.mask)
     columns = component_names(len(maps))
-    write_numbers(folder / names.subject_mixing(subject.label), columns, subject.mixing)
+    write_numbers(folder / names.subject_mixing(label), columns, subject.mixing)
+    write_times(folder, subject.planned)
     if subject.features and (space := subject.features.space).placed:
-        path = folder / names.subject_mixing(subject.label, space.suffix)
+        path = folder / names.subject_mixing(label, space.suffix)
         space.write(path, subject.mixing.T, subject.features.mask)
 
 
