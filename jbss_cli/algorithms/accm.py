@@ -73,7 +73,7 @@ def accm(problem: Problem) -> Solution:
     if winner == "jade":
         best = _while_gaining(refine, judge, best, scores[winner], stopping)
     elif not problem.is_start:
-        best = _continued(refine, best, stopping)
+        best = _while_holding(refine, judge, best, stopping)
     # If JADE's start gained little from its sweeps, correlations have nothing to add.
     has_more = winner != "jade" or best.iterations > _FIRST_SWEEPS
     if best.converged and has_more and _can_polish(problem):
@@ -92,15 +92,17 @@ def accm(problem: Problem) -> Solution:
 def _weights(values: Array, stack: Stack) -> Array:
     """Strong eigenvectors count alike, and those that noise alone could give count less.
 
-    With few samples noise has large eigenvalues too, up to the Marchenko–Pastur edge. Its level is
-    the mean eigenvalue of what is left once those beyond that edge are set aside.
+    With few samples noise has large eigenvalues too, up to the Marchenko–Pastur edge. That follows
+    from the variance that is left once those beyond it are set aside. Each of these takes a sample
+    with it as well as a dimension, or the edge would sink through the noise to nothing.
     """
-    spread, level = (1 + (stack.size / stack.n_samples) ** 0.5) ** 2, 1.0
+    beyond = values[:0]
     for _ in range(10):
-        beyond = values[values > level * spread]
-        level = max(stack.size - beyond.sum(), 0) / max(stack.size - len(beyond), 1)
+        dims, samples = (max(each - len(beyond), 1) for each in (stack.size, stack.n_samples))
+        edge = (stack.size - beyond.sum()) * (dims**-0.5 + samples**-0.5) ** 2
+        beyond = values[values > max(1, edge)]
     excess = np.maximum(values - 1, 1e-6)
-    return np.sqrt(excess / (excess + max(1, level * spread)))
+    return np.sqrt(excess / (excess + max(1, edge)))
 
 
 def _at_most(stopping: Stopping, sweeps: int) -> Stopping:
@@ -115,6 +117,19 @@ def _continued(refine: Refine, trial: Solution, stopping: Stopping) -> Solution:
     return replace(
         rest, iterations=trial.iterations + rest.iterations, costs=trial.costs + rest.costs
     )
+
+
+def _while_holding(refine: Refine, judge: Judge, best: Solution, stopping: Stopping) -> Solution:
+    """To convergence, unless the sweeps begin to trade the subjects' agreement for noise."""
+    highest = judge.correlation(best.demixing)
+    while (
+        further := _continued(refine, best, _at_most(stopping, 2 * best.iterations))
+    ) is not best:
+        score = judge.correlation(further.demixing)
+        if score < highest * (1 - _WORTHWHILE):
+            return replace(best, stop_reason="fixed steps")
+        best, highest = further, max(highest, score)
+    return best
 
 
 def _while_gaining(

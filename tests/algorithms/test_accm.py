@@ -4,7 +4,8 @@ from mixtures import exact, random_correlation, simulated, sources_of
 from scans import recovery, run
 
 from jbss_cli import joint_isi, separate
-from jbss_cli.linalg import correlate
+from jbss_cli.algorithms import accm
+from jbss_cli.linalg import correlate, standardise
 
 
 def misplaced(found, mixing):
@@ -127,3 +128,19 @@ def test_few_samples_do_not_turn_strong_components_into_noise(count, n_samples):
     group = (np.array(found.demixing) @ datasets).mean(axis=0)
     assert np.abs(np.corrcoef(shared, group)[:8, 8:]).max(axis=1).mean() > 0.8
     assert found.shared_variance[0] > 0.6
+
+
+@pytest.mark.parametrize("noise_counts_as_signal", [False, True])
+def test_sweeps_do_not_trade_clear_components_for_noise(monkeypatch, noise_counts_as_signal):
+    """Strong components in few parcels. The weights prevent it, and so does the score alone."""
+    if noise_counts_as_signal:
+        monkeypatch.setattr(accm, "_weights", lambda values, _: np.ones(len(values)))
+    rng = np.random.default_rng(0)
+    shared = standardise(rng.laplace(size=(20, 116)))
+    own = shared + np.linspace(0.2, 1.2, 20)[:, None] * rng.standard_normal((40, 20, 116))
+    datasets = rng.standard_normal((40, 100, 20)) @ standardise(own)
+    datasets += rng.standard_normal(datasets.shape)
+    found = separate(datasets, n_components=20)
+    basis = np.linalg.qr(standardise((np.array(found.demixing) @ datasets).mean(axis=0)).T)[0]
+    assert np.square(shared @ basis).sum() / shared.size > 0.9
+    assert found.stop_reason == ("fixed steps" if noise_counts_as_signal else "tolerance")

@@ -51,14 +51,17 @@ def halves(cells):
 
 @pytest.mark.parametrize("strength", [0, 0.3])
 def test_held_out_agreement_needs_something_shared(strength):
-    rng = np.random.default_rng(0)
-    story = rng.normal(size=(300, 3))
-    first, second = halves(
-        [strength * story @ rng.normal(size=(3, 40)) + rng.normal(size=(300, 40)) for _ in range(8)]
-    )
-    found = jbss_cli.project(run(first, domain="temporal", time_axis=0), second)
-    assert found["above_chance"] is bool(strength)
-    assert (abs(found["held_out_correlation"]) < 0.03) is not bool(strength)
+    """One null cohort in a hundred passes at p < 0.01, so a single one would show little."""
+    passed = 0
+    for rng in map(np.random.default_rng, range(12)):
+        story = strength * rng.normal(size=(300, 3))
+        first, second = halves(
+            [story @ rng.normal(size=(3, 40)) + rng.normal(size=(300, 40)) for _ in range(8)]
+        )
+        found = jbss_cli.project(run(first, domain="temporal", time_axis=0), second, overwrite=True)
+        assert (abs(found["held_out_correlation"]) < 0.03) is not bool(strength)
+        passed += found["above_chance"]
+    assert passed == 12 if strength else passed <= 1
 
 
 @needs_data
