@@ -31,10 +31,13 @@ def for_tables(paths: Sequence[Path], workers: Workers, free_bytes: int) -> "Pro
     count = min(count, free_bytes // (2 * INTERPRETER_BYTES + _COPIES * max(sizes)))
     if count < 2 or sum(sizes) < _LEAST_BYTES:
         return None
+    from multiprocessing import current_process
+
     from joblib import effective_n_jobs
 
-    # A daemon, such as a member of the user's own pool, may start none.
-    return Processes(count, workers.local) if effective_n_jobs(count) > 1 else None
+    # A member of the user's own pool may start none, nor may a system without semaphores.
+    is_possible = not current_process().daemon and effective_n_jobs(count) > 1
+    return Processes(count, workers.local) if is_possible else None
 
 
 def _is_table(path: Path) -> bool:
@@ -63,14 +66,14 @@ class Processes:
         )
         batches = (items[span] for span in spans(len(items), _BATCH))
         try:
-            for done in in_order(partial(pool.submit, _each, function), batches, 3 * count):
-                yield from done
+            # Calls in flight are waited for: killing this pool while it starts can hang it.
+            with pool:
+                for done in in_order(partial(pool.submit, _each, function), batches, 2 * count + 1):
+                    yield from done
         except BrokenExecutor as error:
             raise JbssError(
                 "A helper process was killed, most likely for lack of memory. Lower --jobs."
             ) from error
-        finally:
-            pool.shutdown(kill_workers=True)
 
 
 def _each(function: Callable[[Item], Value], batch: list[Item]) -> list[Value]:

@@ -79,8 +79,24 @@ def test_processes_are_used_only_where_they_can_help(tables, batches, monkeypatc
     assert not processes.for_tables(tables, Threads(2), 400_000_000)
     assert not processes.for_tables([*tables, Path("absent.tsv")], Threads(2), ROOM)
     monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
-    with pytest.warns(UserWarning, match="n_jobs=1"):
-        assert not processes.for_tables(tables, Threads(2), ROOM)
+    assert not processes.for_tables(tables, Threads(2), ROOM)
+
+
+def test_an_interrupt_ends_the_processes_while_calls_are_waiting():
+    Path("script.py").write_text(
+        "import signal, time, joblib\n"
+        "from jbss_cli.io.processes import Processes, Threads\n"
+        "signal.signal(signal.SIGALRM, signal.default_int_handler)\n"
+        "try:\n"
+        "    signal.setitimer(signal.ITIMER_REAL, 0.3)\n"
+        "    list(Processes(2, Threads(2)).map(lambda _: time.sleep(0.05), [bytes(10**5)] * 999))\n"
+        "except KeyboardInterrupt:\n"
+        "    print('stopped')\n"
+    )
+    done = subprocess.run(
+        [sys.executable, "script.py"], capture_output=True, text=True, check=True, timeout=60
+    )
+    assert (done.stdout, done.stderr) == ("stopped\n", "")
 
 
 def test_a_killed_process_is_an_error_and_not_a_hang():
