@@ -11,7 +11,12 @@ import h5py
 
 def open_file(path: Path) -> Any:
     """HDF5's locks fail on network file systems, and nothing here writes a shared file."""
-    return h5py.File(path, "r", locking=False)
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path, "r")  # the user has it open, and all handles must lock alike
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from jbss_cli.reduction.subject import Reduced
 
 _SAME = 0.999
 _NEIGHBOURS = 50
+_NAMED = 5
 
 
 def reasons_to_leave_out(
@@ -56,7 +57,7 @@ def amended(
     progress: Progress,
 ) -> Plan:
     """The Plan as it is carried out."""
-    subjects, excluded = [], []
+    subjects, excluded, poor = [], [], []
     for index, (subject, share) in enumerate(zip(plan.subjects, coverage.tolist())):
         if index in reduced:
             subject = _without_blanks(subject, reduced[index])
@@ -74,8 +75,12 @@ def amended(
             ]
             continue
         if share < POOR:
-            progress.notice(f"{subject.label} {_covers(plan, share)}. Check its registration.")
+            poor.append((share, subject.label))
         subjects.append(subject)
+    for share, label in sorted(poor)[:_NAMED]:
+        progress.notice(f"{label} {_covers(plan, share)}. Check its registration.")
+    if len(poor) > _NAMED:
+        progress.notice(f"In all, {len(poor):,} subjects cover under {POOR:.0%}; see quality.tsv.")
     check_enough_left(subjects, excluded, plan.method)
     if excluded:
         progress.notice(f"Left out: {some(exclusions(excluded, []))}.")

@@ -68,12 +68,18 @@ class ScvCorrelations(NDArrayOperatorsMixin):
             Path(tempfile.gettempdir()), subjects.tolist(),
         ) as stores:  # fmt: skip
             for matrix, maps in zip(found, stores):
+                # Each pair is taken over the samples that both have.
+                energies = np.zeros_like(matrix)
                 for span in spans(maps.shape[1], _BLOCK_VALUES // len(subjects)):
-                    block = np.nan_to_num(maps[:, span])
+                    stored = maps[:, span]
+                    block, gaps = np.nan_to_num(stored), np.isnan(stored)
+                    lacked = gaps.any(axis=0)
                     matrix += block @ block.T
-                lengths = np.sqrt(matrix.diagonal())
+                    energies += np.einsum("kt,kt->k", block, block)[:, None]
+                    energies -= np.square(block[:, lacked]) @ gaps[:, lacked].T
+                lengths = np.sqrt(energies, out=energies)
                 matrix /= lengths
-                matrix /= lengths[:, None]
+                matrix /= lengths.T
         return found
 
 

@@ -58,6 +58,12 @@ def test_a_subject_a_name_and_connectivity(files):
         jbss_cli.figure("out", "c.svg", subject="sub-9")
 
 
+def test_a_personal_map_is_called_so(files):
+    result = run(files, personalise=True)
+    one = texts(jbss_cli.figure(result, "a.svg", components=1, subject="sub-2"))
+    assert "1: sub-2, personal map" in one
+
+
 def test_statistics_show_only_what_is_significant():
     files = jbss_cli.hybrid(
         "sim", model="bold", subjects=20, n_components=3, voxel_size=8, volumes=40, group_effect=6

@@ -67,6 +67,25 @@ def test_correlations_convert_to_an_array(both):
         large.scv_correlations[3]
 
 
+def test_features_that_some_lack_do_not_lower_their_correlations(monkeypatch):
+    rng = np.random.default_rng(0)
+    maps = rng.laplace(size=(3, 150))
+    scans = [rng.normal(size=(40, 3)) @ maps + rng.normal(size=(40, 150)) for _ in range(24)]
+    for scan in scans[::3]:
+        scan[:, rng.choice(150, 25, replace=False)] = 0
+    small = jbss_cli.run(scans, "small", n_components=3, report=False)
+    monkeypatch.setattr(align, "ALL_PAIRS_UP_TO", 2)
+    large = jbss_cli.run(scans, "large", n_components=3, report=False)
+    np.testing.assert_allclose(large.scv_correlations[:], small.scv_correlations, atol=0.02)
+    assert sum("covers only" in notice for notice in large.summary["notices"]) == 5
+
+
+def test_a_result_opens_while_the_user_has_its_file_open(both):
+    with h5py.File("small/decomposition.h5") as file:
+        label, result = both[0].labels[0], jbss_cli.load_result("small")
+        np.testing.assert_array_equal(result.time_courses[label], file["mixing"][label])
+
+
 def test_a_reference_keeps_its_signs_in_a_large_study(both, cohort, tmp_path):
     new = save_all(tmp_path / "new", cohort.volumes)
     applied = jbss_cli.apply(both[0], new, "applied", report=False)
