@@ -9,7 +9,7 @@ import sys
 import warnings
 from importlib import import_module
 
-from harness import WORK
+from harness import DATA, WORK
 
 import jbss_cli
 
@@ -37,6 +37,8 @@ SECTIONS = (
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SECTIONS):
         sys.exit(f"Unknown section {unknown.pop()}. Choose from: {', '.join(SECTIONS)}.")
+    if not DATA.is_dir():
+        print("JBSS_TEST_DATA names no folder, so real data is skipped and all maps are synthetic.")
     WORK.mkdir(exist_ok=True)
     compileall.compile_dir(jbss_cli.__path__[0], quiet=1)  # as pip does, or start-up would compile
     warnings.simplefilter("ignore")

@@ -46,7 +46,7 @@ class Method(Group):
         "Start of an iterative algorithm: another algorithm, or random.",
     )
     refine: bool = option(
-        True, SWITCH, "--no-refine is ACCM exactly as published, after plain PCA to N."
+        True, SWITCH, "--no-refine is ACCM's five published steps, after plain PCA to N."
     )
     max_iter: int | None = option(
         None, whole(1), "Most iterations.  [default: the algorithm's own]"
@@ -126,7 +126,8 @@ class Reduction(Group):
     n_components: int | Literal["auto"] | None = option(
         None,
         Kind(str, _count_or_auto),
-        f"How many components, or auto.  [default: from --truth, else {DEFAULT_COMPONENTS}]",
+        f"How many components, or auto.  [default: from --reference or --truth, "
+        f"else {DEFAULT_COMPONENTS}]",
         "-n",
         "--n-components",
     )
@@ -229,7 +230,7 @@ class Cleaning(Group):
         None, POSITIVE, "Repetition time in seconds.  [default: sidecar, else header]"
     )
     dummy_scans: int | None = option(
-        None, whole(0), "Leading volumes to drop.  [default: those fMRIPrep flags]"
+        None, whole(0), "Leading volumes to drop.  [default: those that the confounds flag, else 0]"
     )
     scrub: float | None = option(
         None, POSITIVE, "Drop volumes whose framewise displacement is above this, in mm."
@@ -304,7 +305,7 @@ class Guides(Group):
         None, PATH, "A table of the templates' index (from 1) and name."
     )
     mesh: tuple[str, ...] = option(
-        (), PATHS, "For surfaces other than fsaverage5: a mesh for each hemisphere."
+        (), PATHS, "For surfaces with no built-in mesh: one for each hemisphere."
     )
 
     def check_together(self) -> None:
