@@ -22,6 +22,7 @@ _TRIAL_SWEEPS = 20
 _FIRST_SWEEPS, _PATIENCE = 2, 64
 _FEW_DATASETS = 32
 _ROUNDING = 1e-5
+_KEPT = 0.9
 _WORTHWHILE = 0.003
 """A smaller share of information is gained by fitting noise as well."""
 
@@ -34,8 +35,29 @@ def n_eigenvectors(n_components: int) -> int:
 
 def accm(problem: Problem) -> Solution:
     """K×N×P demixing with orthonormal rows. `details` records which start won."""
-    stack, size, stopping = problem.stack, problem.n_components, problem.stopping
+    stack, size = problem.stack, problem.n_components
     values, vectors = leading_eigenpairs(stack, size, n_eigenvectors(size), problem.rng)
+    found = _best_of_starts(problem, values, vectors)
+    if stack.n_dims == size or _least_kept(values, vectors, found.demixing) >= _KEPT:
+        return found
+    # Noise that is smooth, or loud in the same places, can pass for more than a strong network.
+    basis = polar(as_demixing(vectors[:, :size], stack.n_datasets))
+    inner = accm(replace(problem, stack=stack.within(basis)))
+    details = inner.details | {"confined": True}
+    return replace(inner, demixing=inner.demixing @ basis, details=details)
+
+
+def _least_kept(values: Array, vectors: Array, demixing: Array) -> float:
+    """The group's N largest variances among these sources, as shares of those in all the data."""
+    count, size, n_dims = demixing.shape
+    root = vectors[:, : 4 * size] * np.sqrt(np.maximum(values[: 4 * size], 0))
+    loadings = (demixing @ root.reshape(count, n_dims, -1)).reshape(count * size, -1)
+    kept = np.linalg.eigvalsh(loadings.T @ loadings)[::-1][:size]
+    return float((kept / values[:size]).min())
+
+
+def _best_of_starts(problem: Problem, values: Array, vectors: Array) -> Solution:
+    stack, size, stopping = problem.stack, problem.n_components, problem.stopping
     blocks = vectors.reshape(stack.n_datasets, stack.n_dims, -1)
     rank = max(size, min(n_eigenvectors(size), int((values > 1).sum())))
     factor = (blocks[:, :, :rank] * _weights(values, stack)[:rank]).astype(stack.dtype)

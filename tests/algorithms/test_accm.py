@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from mixtures import exact, random_correlation, simulated, sources_of
 from scans import recovery, run
+from scipy.ndimage import gaussian_filter1d
 
 from jbss_cli import joint_isi, separate
 from jbss_cli.algorithms import accm
@@ -144,3 +145,20 @@ def test_sweeps_do_not_trade_clear_components_for_noise(monkeypatch, noise_count
     basis = np.linalg.qr(standardise((np.array(found.demixing) @ datasets).mean(axis=0)).T)[0]
     assert np.square(shared @ basis).sum() / shared.size > 0.9
     assert found.stop_reason == ("fixed steps" if noise_counts_as_signal else "tolerance")
+
+
+@pytest.mark.parametrize("kind", ["smooth", "uneven"])
+def test_noise_of_few_dimensions_does_not_displace_networks(kind):
+    """Among many subjects it is very dependent, although no two of them correlate much."""
+    rng = np.random.default_rng(1)
+    shared, noise = standardise(rng.laplace(size=(3, 400))), rng.standard_normal((200, 30, 400))
+    if kind == "smooth":
+        noise = gaussian_filter1d(noise, 3)
+    else:
+        noise *= rng.lognormal(0, 0.7, 400)
+    own = standardise(shared + rng.standard_normal((200, 3, 400)))
+    datasets = rng.standard_normal((200, 30, 3)) @ own + standardise(noise)
+    found = separate(datasets, n_components=3)
+    group = (np.array(found.demixing) @ datasets).mean(axis=0)
+    assert np.abs(correlate(shared, group)).max(axis=1).min() > 0.8
+    assert found.details["confined"]
