@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from jbss_cli.memory import available_memory
 from jbss_cli.options import Resources
 from jbss_cli.progress import Progress
 from jbss_cli.workers import Workers, start_workers
@@ -27,6 +26,4 @@ class Runtime:
 @contextmanager
 def start_runtime(resources: Resources, progress: Progress) -> Iterator[Runtime]:
     with start_workers(resources.jobs, resources.scheduler) as workers:
-        yield Runtime(
-            workers, progress, resources.max_memory or available_memory(), resources.work_dir
-        )
+        yield Runtime(workers, progress, resources.memory_bound(), resources.work_dir)

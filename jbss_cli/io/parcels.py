@@ -17,6 +17,10 @@ _FEWEST_TO_COMPARE = 10
 _CLOCKS = ("time", "t", "tr", "index", "frame", "volume", "timepoint", "time_point", "onset")
 
 
+def is_table(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES)
+
+
 def open_parcels(path: Path, hints: Hints) -> list[Scan]:
     table = _read(path, hints.time_axis)
     columns = _signal_columns(table, hints.time_axis)

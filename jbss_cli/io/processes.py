@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from jbss_cli.errors import JbssError
-from jbss_cli.io.parcels import SUFFIXES
+from jbss_cli.io.parcels import is_table
 from jbss_cli.linalg import spans
 from jbss_cli.memory import INTERPRETER_BYTES
 from jbss_cli.workers import Item, Threads, Value, Workers, blas_threads, in_order
@@ -25,7 +25,7 @@ _IDLE_SECONDS = 60
 def for_tables(paths: Sequence[Path], workers: Workers, free_bytes: int) -> "Processes | None":
     """Processes to use in place of local threads, if these files are worth it and there is room."""
     count = min(workers.jobs, len(paths) // (_BATCH * _FEWEST_BATCHES))
-    if count < 2 or workers is not workers.local or not all(map(_is_table, paths)):
+    if count < 2 or workers is not workers.local or not all(map(_is_table_file, paths)):
         return None
     sizes = [path.stat().st_size for path in paths]
     count = min(count, free_bytes // (2 * INTERPRETER_BYTES + _COPIES * max(sizes)))
@@ -40,9 +40,9 @@ def for_tables(paths: Sequence[Path], workers: Workers, free_bytes: int) -> "Pro
     return Processes(count, workers.local) if is_possible else None
 
 
-def _is_table(path: Path) -> bool:
+def _is_table_file(path: Path) -> bool:
     # Unlike Path.is_file, this leaves a forbidden folder for the reader to name.
-    return path.name.lower().endswith(SUFFIXES) and os.path.isfile(path)  # noqa: PTH113
+    return is_table(path) and os.path.isfile(path)  # noqa: PTH113
 
 
 class Processes:

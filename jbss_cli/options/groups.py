@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from jbss_cli.catalogue import ALGORITHMS, Algorithm, algorithm
 from jbss_cli.errors import UsageError
-from jbss_cli.memory import parse_size
+from jbss_cli.memory import available_memory, parse_size
 from jbss_cli.options.declare import (
     PATH,
     PATHS,
@@ -335,3 +335,6 @@ class Resources(Group):
         None, PATH, "Keep reduced subjects here, to resume or reuse them."
     )
     scheduler: str | None = option(None, TEXT, "Address of a Dask scheduler to run on.")
+
+    def memory_bound(self) -> int:
+        return self.max_memory or available_memory()

@@ -11,7 +11,6 @@ from jbss_cli.io.hemispheres import both_hemispheres
 from jbss_cli.io.processes import for_tables
 from jbss_cli.io.regions import Region
 from jbss_cli.io.scan import Scan
-from jbss_cli.memory import available_memory
 from jbss_cli.options import Options, Reading, absolute
 from jbss_cli.plan.confounds import given_tables, is_pattern
 from jbss_cli.plan.exclusion import BY_NAME, check_all_named, is_named
@@ -111,8 +110,7 @@ def _opened(
     resources, opening = options.resources, partial(attempt, _time_series, options.reading, mask)
     if resources.scheduler:  # whose workers have another current folder
         paths = [Path(absolute(path)) for path in paths]
-    memory = resources.max_memory or available_memory()
-    workers = for_tables(paths, Threads(resources.jobs), memory) or Threads(1)
+    workers = for_tables(paths, Threads(resources.jobs), resources.memory_bound()) or Threads(1)
     return zip(paths, list(workers.map(opening, paths)))
 
 

@@ -182,7 +182,7 @@ def _onto(space: Space, opened: OpenRun, reading: Reading, mask: Region | None) 
     source = run.source
     if mask and mask.space.grid and not scan.space.placed:
         source = replace(source, voxel_order=scan.order)
-    if reading.time_axis is None and scan.path.name.lower().endswith(parcels.SUFFIXES):
+    if reading.time_axis is None and parcels.is_table(scan.path):
         source = replace(source, time_axis=int(not scan.by_volume))
     resampled = scan.space.resamples_to(space) and not scan.space.matches(space)
     return replace(opened, run=replace(run, source=source, resampled=resampled))

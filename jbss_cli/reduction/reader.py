@@ -70,11 +70,8 @@ class Reader:
             partial(attempt, _reduce, self.cache, self.scratch),
             [self.jobs[k] for k in indices],
         )
-        workers, paths = (
-            self.runtime.workers,
-            [own.scan.path for runs, _, _ in jobs for own in runs],
-        )
-        workers = for_tables(paths, workers, self.free_bytes) or workers
+        paths = [own.scan.path for runs, _, _ in jobs for own in runs]
+        workers = for_tables(paths, self.runtime.workers, self.free_bytes) or self.runtime.workers
         outcomes = workers.map(task, jobs, self.at_once)
         done = successes(self.runtime.progress.track("read", outcomes, len(jobs)))
         for index, (reduced, was_there) in zip(indices, done):

@@ -88,8 +88,10 @@ def _of_result(path: Path, result: Result, asked: Picturing) -> None:
         )
         return
     title, panels = _title(shown[0]), []
-    own_name = f"{person}, personal map" if result.personal else person
-    for name, values in [("group", group[0]), (own_name, maps[0])][: 1 + bool(person)]:
+    versions = [("group", group[0])]
+    if person:
+        versions.append((person + ", personal map" * bool(result.personal), maps[0]))
+    for name, values in versions:
         panels.append(
             Panel(f"{title}: {name}" if person else title, painter.main(values, scale, group[0]))
         )

@@ -7,7 +7,6 @@ from typing import Any
 from jbss_cli.errors import DataError, attempt
 from jbss_cli.interface.public import public
 from jbss_cli.io.scan import Scan
-from jbss_cli.memory import available_memory
 from jbss_cli.options import COMMANDS, Options, PathLike, flag
 from jbss_cli.plan.notices import idle_for_files
 from jbss_cli.plan.sources import Request, given_region, open_file, repeats, usual_space
@@ -73,5 +72,5 @@ def _memory(scans: list[Scan], n_features: int, options: Options) -> dict[str, i
         "features": n_features,
         "least": process_bytes(max(reading, solving)),
         "all_in_memory": process_bytes(reduced + max(jobs * reading, solving)),
-        "available": options.resources.max_memory or available_memory(),
+        "available": options.resources.memory_bound(),
     }
