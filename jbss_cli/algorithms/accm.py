@@ -13,6 +13,7 @@ from jbss_cli.algorithms.problem import Problem, Solution, Stopping
 from jbss_cli.algorithms.refine import polish, sweep
 from jbss_cli.algorithms.spectrum import EXACT_UP_TO, as_demixing, leading_eigenpairs
 from jbss_cli.algorithms.stack import Stack
+from jbss_cli.algorithms.turn import turn_strongest
 from jbss_cli.catalogue import ALGORITHMS
 from jbss_cli.linalg import Array, polar
 
@@ -21,6 +22,7 @@ _SEARCHES = 4
 _TRIAL_SWEEPS = 20
 _FIRST_SWEEPS, _PATIENCE = 2, 64
 _FEW_DATASETS = 32
+_FEW_SAMPLES_EACH = 100
 _ROUNDING = 1e-5
 _KEPT = 0.9
 _WORTHWHILE = 0.003
@@ -61,7 +63,9 @@ def _best_of_starts(problem: Problem, values: Array, vectors: Array) -> Solution
     blocks = vectors.reshape(stack.n_datasets, stack.n_dims, -1)
     rank = max(size, min(n_eigenvectors(size), int((values > 1).sum())))
     factor = (blocks[:, :, :rank] * _weights(values, stack)[:rank]).astype(stack.dtype)
-    judge = Judge.of(stack, (blocks * np.sqrt(np.maximum(values, 0))).astype(stack.dtype), size)
+    root = (blocks * np.sqrt(np.maximum(values, 0))).astype(stack.dtype)
+    group = jade.GroupComponents.of(problem, values, vectors)
+    judge = Judge.of(stack, root, group.maps)
 
     refine = partial(sweep, factor, threads=stack.workers.local)
 
@@ -78,37 +82,38 @@ def _best_of_starts(problem: Problem, values: Array, vectors: Array) -> Solution
     }
     scores = {name: judge.information(found.demixing) for name, found in trials.items()}
     scores.setdefault("leading", scores["accm"])
-    if 1 < size <= (ALGORITHMS["jade"].most_components or size):
-        start = jade.group_jade(problem, values, vectors, Stopping(300, 1e-4)).demixing
-        trials["jade"], score = Solution(start), judge.information(start)
-        if score <= max(scores.values()):
-            trials["jade"] = trial(start)
-            score = judge.information(trials["jade"].demixing)
-        scores["jade"] = score
-
     # Starts that end at one point differ by rounding, which must not decide between them.
     winner = "leading" if scores["leading"] > scores["accm"] + _ROUNDING else "accm"
-    if scores.get("jade", -np.inf) > scores[winner] * (1 + _WORTHWHILE):
-        winner = "jade"
-    best = trials[winner]
-    details: dict[str, object] = {"start": winner, "information": scores}
+    to_beat = scores[winner] * (1 + _WORTHWHILE)
+    if 1 < size <= (ALGORITHMS["jade"].most_components or size):
+        start = jade.group_jade(group, jade.AS_A_STEP).demixing
+        trials["jade"], scores["jade"] = Solution(start), judge.information(start)
+        if scores["jade"] <= scores[winner]:
+            trials["jade"] = trial(start)
+            scores["jade"] = judge.information(trials["jade"].demixing)
+        if scores["jade"] > to_beat and stack.n_samples < _FEW_SAMPLES_EACH * size:
+            # So few let JADE blend weak components into strong ones, which a turn would not.
+            turned = turn_strongest(trials[winner].demixing, group, judge)
+            to_beat = to_beat if turned is None else judge.information(turned)
+        winner = "jade" if scores["jade"] > to_beat else winner
+
+    best = replace(trials[winner], details={"start": winner, "information": scores})
     if winner == "jade":
         best = _while_gaining(refine, judge, best, scores[winner], stopping)
+        # If JADE's start gained little from its sweeps, correlations have nothing to add.
+        if best.iterations > _FIRST_SWEEPS:
+            best = _polished(problem, best, judge.information)
     elif not problem.is_start:
-        best = _while_holding(refine, judge, best, stopping)
-    # If JADE's start gained little from its sweeps, correlations have nothing to add.
-    has_more = winner != "jade" or best.iterations > _FIRST_SWEEPS
-    if best.converged and has_more and _can_polish(problem):
-        polished = polish(stack.covariance, best.demixing)
-        score_of = judge.information if winner == "jade" else judge.correlation
-        if score_of(polished) > score_of(best.demixing):
-            best, details = replace(best, demixing=polished), details | {"polished": True}
+        best = _polished(problem, _while_holding(refine, judge, best, stopping), judge.correlation)
+        turned = turn_strongest(best.demixing, group, judge) if "jade" in scores else None
+        if turned is not None:
+            best = replace(best, demixing=turned, details=best.details | {"turned": True})
     short = [found for found in trials.values() if not found.converged]
     if short and best.converged and stopping.max_iter < _TRIAL_SWEEPS:
         # A start that --max-iter cut short might have won, so the choice is not final either.
         worst = max(short, key=lambda found: found.residual)
-        best = replace(worst, demixing=best.demixing, costs=best.costs)
-    return replace(best, details=details)
+        best = replace(worst, demixing=best.demixing, costs=best.costs, details=best.details)
+    return best
 
 
 def _weights(values: Array, stack: Stack) -> Array:
@@ -136,9 +141,8 @@ def _continued(refine: Refine, trial: Solution, stopping: Stopping) -> Solution:
     if trial.stop_reason == "tolerance" or not left:
         return trial
     rest = refine(trial.demixing, _at_most(stopping, left))
-    return replace(
-        rest, iterations=trial.iterations + rest.iterations, costs=trial.costs + rest.costs
-    )
+    iterations, costs = trial.iterations + rest.iterations, trial.costs + rest.costs
+    return replace(rest, iterations=iterations, costs=costs, details=trial.details)
 
 
 def _while_holding(refine: Refine, judge: Judge, best: Solution, stopping: Stopping) -> Solution:
@@ -180,12 +184,13 @@ def _while_gaining(
     return replace(best, stop_reason="fixed steps")
 
 
-def _can_polish(problem: Problem) -> bool:
+def _polished(problem: Problem, best: Solution, score: Callable[[Array], float]) -> Solution:
     stack = problem.stack
     few = 2 < stack.n_datasets <= _FEW_DATASETS and stack.size <= EXACT_UP_TO
-    return (
-        few
-        and not problem.is_start
-        and problem.n_components > 1
-        and stack.n_samples > 2 * stack.size
-    )
+    is_worth_it = best.converged and not problem.is_start and problem.n_components > 1
+    if not (few and is_worth_it and stack.n_samples > 2 * stack.size):
+        return best
+    polished = polish(stack.covariance, best.demixing)
+    if score(polished) <= score(best.demixing):
+        return best
+    return replace(best, demixing=polished, details=best.details | {"polished": True})

@@ -1,7 +1,7 @@
 """JADE (Cardoso and Souloumiac, 1993): diagonalise the fourth-order cumulants' eigenmatrices."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,29 +14,42 @@ _ALL_EIGENMATRICES_UP_TO = 32
 _BLOCK_ENTRIES = 2**19
 _PASSES = 3
 _SAMPLES_TO_SEARCH = 32_000
+AS_A_STEP = Stopping(300, 1e-4)
+
+
+@dataclass(frozen=True)
+class GroupComponents:
+    """The N leading principal components of the stacked datasets."""
+
+    maps: Array
+    """N×T, white."""
+    loadings: Array
+    """K×N×P: the datasets' covariances with them."""
+
+    @classmethod
+    def of(cls, problem: Problem, values: Array, vectors: Array) -> "GroupComponents":
+        stack, count = problem.stack, problem.n_components
+        roots, vectors = np.sqrt(values[:count]), vectors[:, :count]
+        return cls(stack.combine(vectors / roots), as_demixing(vectors * roots, stack.n_datasets))
 
 
 def jade(problem: Problem) -> Solution:
     """Classic JADE on one dataset. On several, group JADE, projected back into each."""
     stack, size = problem.stack, problem.n_components
-    if stack.n_datasets > 1:
-        return group_jade(problem, *leading_eigenpairs(stack, size, 4 * size, problem.rng))
-    return diagonalise_jointly(
-        eigenmatrices(stack.combine(np.eye(stack.size))), None, problem.stopping
-    )
+    if stack.n_datasets == 1:
+        return rotation(stack.combine(np.eye(stack.size)), problem.stopping)
+    eigenpairs = leading_eigenpairs(stack, size, 4 * size, problem.rng)
+    return group_jade(GroupComponents.of(problem, *eigenpairs), problem.stopping)
 
 
-def group_jade(
-    problem: Problem, values: Array, vectors: Array, stopping: Stopping | None = None
-) -> Solution:
-    """JADE on the N leading group components, given the stacked covariance's eigenpairs."""
-    stack, count = problem.stack, problem.n_components
-    roots, vectors = np.sqrt(values[:count]), vectors[:, :count]
-    components = stack.combine(vectors / roots)
-    solution = diagonalise_jointly(eigenmatrices(components), None, stopping or problem.stopping)
-    # The datasets' covariances with the JADE maps follow from the eigenpairs, with no pass.
-    loadings = (vectors * roots) @ solution.demixing[0].T
-    return replace(solution, demixing=polar(as_demixing(loadings, stack.n_datasets)))
+def group_jade(group: GroupComponents, stopping: Stopping) -> Solution:
+    solution = rotation(group.maps, stopping)
+    return replace(solution, demixing=polar(solution.demixing @ group.loadings))
+
+
+def rotation(whitened: Array, stopping: Stopping) -> Solution:
+    """1×N×N, for N×T data."""
+    return diagonalise_jointly(eigenmatrices(whitened), None, stopping)
 
 
 def eigenmatrices(whitened: Array) -> Array:

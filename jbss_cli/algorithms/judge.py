@@ -1,6 +1,6 @@
 """Judge ACCM's candidates by the information that their sources hold; docs/methods.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from jbss_cli.linalg import Array, log_determinants, spans, standardise
 
 _SAMPLED_VALUES = 2**21
 _FEWEST_SAMPLES = 256
+_TOO_FEW_EACH = 2.5
 _ODD, _EVEN = 36 / (8 * 3**0.5 - 9), 24 / (16 * 3**0.5 - 27)
 
 
@@ -19,11 +20,18 @@ class Judge:
     """K×P×r: the stacked covariance's eigenvectors times the roots of their values."""
     sample: Array
     """K×P×t of the data."""
+    in_space: bool
+    trust: float = 1
+    """The weight of sparsity."""
 
     @classmethod
-    def of(cls, stack: Stack, root: Array, n_components: int) -> "Judge":
-        wanted = max(_FEWEST_SAMPLES, _SAMPLED_VALUES // (stack.n_datasets * n_components))
-        return cls(root, stack.sample(wanted))
+    def of(cls, stack: Stack, root: Array, maps: Array) -> "Judge":
+        wanted = max(_FEWEST_SAMPLES, _SAMPLED_VALUES // (stack.n_datasets * len(maps)))
+        return cls(root, stack.sample(wanted), stack.in_space).for_blends_of(maps)
+
+    def for_blends_of(self, maps: Array) -> "Judge":
+        """A bump in space is a region, as is wanted. In time it may be mere chance."""
+        return self if self.in_space else replace(self, trust=_trust_in_sparsity(maps))
 
     def information(self, demixing: Array) -> float:
         """For each source, how much of it the other datasets share, and how far from Gaussian.
@@ -31,7 +39,7 @@ class Judge:
         Correlations cannot tell like networks from their blends, and sparsity cannot separate
         Gaussian sources. Each term is nearly flat where it is blind, and the other then decides.
         """
-        return self.correlation(demixing) + self.sparsity(demixing)
+        return self.correlation(demixing) + self.trust * self.sparsity(demixing)
 
     def correlation(self, demixing: Array) -> float:
         total = sum(map(_log_determinant, scv_loadings(self.root, demixing)))
@@ -47,6 +55,19 @@ class Judge:
                 own = np.einsum("kr,kr->k", rows, rows)[:, None] * sources
                 means.append(negentropy(np.linalg.multi_dot([rows, rows.T, sources]) - own))
         return float(np.mean(means))
+
+
+def _trust_in_sparsity(maps: Array) -> float:
+    """From 1 with many independent samples for each of these white rows, to 0 with few.
+
+    Rows that fill much of the band in which they vary can be blended into bumps, whatever their
+    source. The count is Bartlett's (1946), from their joint spectrum.
+    """
+    size, n_samples = maps.shape
+    spectra = np.fft.rfft(maps, 1 << (n_samples - 1).bit_length())
+    power = np.square(np.abs(spectra)).sum(axis=0, dtype=float)
+    independent = n_samples * power.mean() ** 2 / np.square(power).mean()
+    return max(0.0, 1 - float(_TOO_FEW_EACH * size / independent) ** 2)
 
 
 def negentropy(rows: Array) -> Array:

@@ -48,6 +48,8 @@ class Stack:
     """K×P×(stored rows), applied as the rows are read."""
     formed: Array | None = None
     """The covariance, which products then use instead of passing over the data."""
+    in_space: bool = False
+    """The samples are known to be places in the brain."""
 
     @property
     def n_datasets(self) -> int:

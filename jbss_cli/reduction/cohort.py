@@ -60,7 +60,15 @@ class Cohort:
             given = plan.reduction.subject_components
             order = subject_order(plan.method, len(plan.subjects), self.n_components, given)
         order = order or order_for_any(plan, self.n_components)
-        stacks = assemble(self.reduced, self.dropped, order, workers, self.free_bytes, self.scratch)
+        stacks = assemble(
+            self.reduced,
+            self.dropped,
+            order,
+            workers,
+            self.free_bytes,
+            self.scratch,
+            in_space=not plan.reading.temporal,
+        )
         ranks = [each.whitened.shape[0] for each in stacks.reduced]
         check_ranks(plan, ranks, self.n_components)
         return stacks

@@ -66,7 +66,15 @@ class Stacks:
         task = partial(_complete, group_maps, self.scratch)
         done = list(stack.workers.map(task, compress(self.reduced, matters)))[::-1]
         reduced = [done.pop() if does else own for own, does in zip(self.reduced, matters)]
-        return assemble(reduced, None, stack.n_dims, stack.workers, stack.memory, self.scratch)
+        return assemble(
+            reduced,
+            None,
+            stack.n_dims,
+            stack.workers,
+            stack.memory,
+            self.scratch,
+            in_space=stack.in_space,
+        )
 
     def for_maps(self, demixing: Array) -> Array:
         """Demixing found on `fitted`, as the same filters on `maps`."""
@@ -85,6 +93,8 @@ def assemble(
     workers: Workers,
     memory: int,
     scratch: Scratch | None,
+    *,
+    in_space: bool,
 ) -> Stacks:
     """Keep `order` components of each subject, without the `dropped` samples."""
     task = partial(_conform, dropped, order, scratch)
@@ -92,7 +102,7 @@ def assemble(
     plain = settled and all(each.weights is None for each in reduced)
     reduced, fitted = zip(*(map(task, reduced) if plain else workers.map(task, reduced)))
     n_dims = min(order, max(each.whitened.shape[0] for each in reduced))
-    maps = Stack([each.whitened for each in reduced], n_dims, workers, memory)
+    maps = Stack([each.whitened for each in reduced], n_dims, workers, memory, in_space=in_space)
     weighted = any(each.weights is not None for each in reduced)
     return Stacks(reduced, maps, replace(maps, datasets=fitted) if weighted else maps, scratch)
 

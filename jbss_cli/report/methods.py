@@ -239,4 +239,10 @@ def _accm(record: Record, cite: Citations) -> str:
             f", of which the best start was JADE {cite(ALGORITHMS['jade'].citation)} of the group "
             "components" + f", refined by {record.iterations} sweeps {on}" * bool(record.iterations)
         )
-    return f", refined {on}" + " and then on all of it" * bool(record.details.get("polished"))
+    refined = f", refined {on}" + " and then on all of it" * bool(record.details.get("polished"))
+    if record.details.get("turned"):
+        return (
+            f"{refined}, with the strongest components then rotated by JADE "
+            f"{cite(ALGORITHMS['jade'].citation)}"
+        )
+    return refined

@@ -15,6 +15,10 @@ def misplaced(found, mixing):
     return np.abs(gain - (gain[0] > 0.5)).max()
 
 
+def group_sources(found, datasets):
+    return (np.array(found.demixing) @ datasets).mean(axis=0)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_theorem_1(seed):
     rng = np.random.default_rng(seed)
@@ -126,7 +130,7 @@ def test_few_samples_do_not_turn_strong_components_into_noise(count, n_samples):
     noise = 0.3 * rng.standard_normal((count, 40, n_samples))
     datasets = rng.standard_normal((count, 40, 8)) @ own + noise
     found = separate(datasets, n_components=8)
-    group = (np.array(found.demixing) @ datasets).mean(axis=0)
+    group = group_sources(found, datasets)
     assert np.abs(np.corrcoef(shared, group)[:8, 8:]).max(axis=1).mean() > 0.8
     assert found.shared_variance[0] > 0.6
 
@@ -142,7 +146,7 @@ def test_sweeps_do_not_trade_clear_components_for_noise(monkeypatch, noise_count
     datasets = rng.standard_normal((40, 100, 20)) @ standardise(own)
     datasets += rng.standard_normal(datasets.shape)
     found = separate(datasets, n_components=20)
-    basis = np.linalg.qr(standardise((np.array(found.demixing) @ datasets).mean(axis=0)).T)[0]
+    basis = np.linalg.qr(standardise(group_sources(found, datasets)).T)[0]
     assert np.square(shared @ basis).sum() / shared.size > 0.9
     assert found.stop_reason == ("fixed steps" if noise_counts_as_signal else "tolerance")
 
@@ -159,6 +163,31 @@ def test_noise_of_few_dimensions_does_not_displace_networks(kind):
     own = standardise(shared + rng.standard_normal((200, 3, 400)))
     datasets = rng.standard_normal((200, 30, 3)) @ own + standardise(noise)
     found = separate(datasets, n_components=3)
-    group = (np.array(found.demixing) @ datasets).mean(axis=0)
+    group = group_sources(found, datasets)
     assert np.abs(correlate(shared, group)).max(axis=1).min() > 0.8
     assert found.details["confined"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("size", [12, 20])
+def test_a_shared_response_is_not_cut_into_bumps(size, seed):
+    """Time courses: a few smooth samples, of which some blends always look sparse."""
+    rng = np.random.default_rng(seed)
+    blocks = standardise(gaussian_filter1d(np.arange(120) // 10 % 2 * 1.0, 1))
+    noise = standardise(gaussian_filter1d(rng.standard_normal((12, 80, 120)), 1.5))
+    datasets = rng.standard_normal((12, 80, 1)) * blocks + noise
+    datasets += 0.3 * rng.standard_normal(datasets.shape)
+    found = group_sources(separate(datasets, n_components=size), datasets)
+    assert np.abs(correlate(blocks[None], found)).max() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("n_samples", "own"), [(400, 0.7), (400, 0.02), (1000, 0.02)])
+def test_alike_sources_are_not_blended_when_n_is_too_high(n_samples, own, seed):
+    """Correlations cannot tell them apart, and JADE on all N lets the noise in."""
+    rng = np.random.default_rng(seed)
+    shared = standardise(rng.laplace(size=(5, n_samples)))
+    sources = shared + own * rng.standard_normal((30, 5, n_samples))
+    datasets = rng.standard_normal((30, 60, 5)) @ sources + rng.standard_normal((30, 60, n_samples))
+    found = separate(datasets, n_components=20)
+    assert np.abs(correlate(shared, group_sources(found, datasets))).max(axis=1).mean() > 0.95
