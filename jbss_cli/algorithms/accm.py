@@ -6,29 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from jbss_cli.algorithms import jade
-from jbss_cli.algorithms.accm_published import independent_eigenvectors
+from jbss_cli.algorithms.jade import GroupComponents
 from jbss_cli.algorithms.judge import Judge
 from jbss_cli.algorithms.problem import Problem, Solution, Stopping
 from jbss_cli.algorithms.refine import polish, sweep
 from jbss_cli.algorithms.spectrum import EXACT_UP_TO, as_demixing, leading_eigenpairs
 from jbss_cli.algorithms.stack import Stack
+from jbss_cli.algorithms.starts import TRIAL_SWEEPS, WORTHWHILE, Refine, try_starts
 from jbss_cli.algorithms.turn import turn_strongest
-from jbss_cli.catalogue import ALGORITHMS
 from jbss_cli.linalg import Array, polar
 
 _EIGENVECTORS_PER_SCV = 12
-_SEARCHES = 4
-_TRIAL_SWEEPS = 20
 _FIRST_SWEEPS, _PATIENCE = 2, 64
 _FEW_DATASETS = 32
-_FEW_SAMPLES_EACH = 100
-_ROUNDING = 1e-5
 _KEPT = 0.9
-_WORTHWHILE = 0.003
-"""A smaller share of information is gained by fitting noise as well."""
-
-Refine = Callable[[Array, Stopping], Solution]
 
 
 def n_eigenvectors(n_components: int) -> int:
@@ -64,42 +55,14 @@ def _best_of_starts(problem: Problem, values: Array, vectors: Array) -> Solution
     rank = max(size, min(n_eigenvectors(size), int((values > 1).sum())))
     factor = (blocks[:, :, :rank] * _weights(values, stack)[:rank]).astype(stack.dtype)
     root = (blocks * np.sqrt(np.maximum(values, 0))).astype(stack.dtype)
-    group = jade.GroupComponents.of(problem, values, vectors)
+    group = GroupComponents.of(problem, values, vectors)
     judge = Judge.of(stack, root, group.maps)
-
     refine = partial(sweep, factor, threads=stack.workers.local)
 
-    def trial(start: Array) -> Solution:
-        return refine(start, _at_most(stopping, _TRIAL_SWEEPS))
-
-    seeds = np.arange(min(_SEARCHES, rank))
-    picks = independent_eigenvectors(blocks[:, :, :rank], size, seeds, relative=True)
-    starts = {"accm": picks, "leading": np.arange(size)}
-    trials = {
-        name: trial(polar(as_demixing(vectors[:, columns], stack.n_datasets)))
-        for name, columns in starts.items()
-        if name == "accm" or set(columns) != set(picks)
-    }
-    scores = {name: judge.information(found.demixing) for name, found in trials.items()}
-    scores.setdefault("leading", scores["accm"])
-    # Starts that end at one point differ by rounding, which must not decide between them.
-    winner = "leading" if scores["leading"] > scores["accm"] + _ROUNDING else "accm"
-    to_beat = scores[winner] * (1 + _WORTHWHILE)
-    if 1 < size <= (ALGORITHMS["jade"].most_components or size):
-        start = jade.group_jade(group, jade.AS_A_STEP).demixing
-        trials["jade"], scores["jade"] = Solution(start), judge.information(start)
-        if scores["jade"] <= scores[winner]:
-            trials["jade"] = trial(start)
-            scores["jade"] = judge.information(trials["jade"].demixing)
-        if scores["jade"] > to_beat and stack.n_samples < _FEW_SAMPLES_EACH * size:
-            # So few let JADE blend weak components into strong ones, which a turn would not.
-            turned = turn_strongest(trials[winner].demixing, group, judge)
-            to_beat = to_beat if turned is None else judge.information(turned)
-        winner = "jade" if scores["jade"] > to_beat else winner
-
-    best = replace(trials[winner], details={"start": winner, "information": scores})
-    if winner == "jade":
-        best = _while_gaining(refine, judge, best, scores[winner], stopping)
+    best, trials = try_starts(problem, vectors[:, :rank], group, judge, refine)
+    scores = best.details["information"]
+    if best.details["start"] == "jade":
+        best = _while_gaining(refine, judge, best, scores["jade"], stopping)
         # If JADE's start gained little from its sweeps, correlations have nothing to add.
         if best.iterations > _FIRST_SWEEPS:
             best = _polished(problem, best, judge.information)
@@ -108,8 +71,8 @@ def _best_of_starts(problem: Problem, values: Array, vectors: Array) -> Solution
         turned = turn_strongest(best.demixing, group, judge) if "jade" in scores else None
         if turned is not None:
             best = replace(best, demixing=turned, details=best.details | {"turned": True})
-    short = [found for found in trials.values() if not found.converged]
-    if short and best.converged and stopping.max_iter < _TRIAL_SWEEPS:
+    short = [found for found in trials if not found.converged]
+    if short and best.converged and stopping.max_iter < TRIAL_SWEEPS:
         # A start that --max-iter cut short might have won, so the choice is not final either.
         worst = max(short, key=lambda found: found.residual)
         best = replace(worst, demixing=best.demixing, costs=best.costs, details=best.details)
@@ -132,15 +95,11 @@ def _weights(values: Array, stack: Stack) -> Array:
     return np.sqrt(excess / (excess + max(1, edge)))
 
 
-def _at_most(stopping: Stopping, sweeps: int) -> Stopping:
-    return replace(stopping, max_iter=min(sweeps, stopping.max_iter))
-
-
 def _continued(refine: Refine, trial: Solution, stopping: Stopping) -> Solution:
     left = stopping.max_iter - trial.iterations
     if trial.stop_reason == "tolerance" or not left:
         return trial
-    rest = refine(trial.demixing, _at_most(stopping, left))
+    rest = refine(trial.demixing, stopping.at_most(left))
     iterations, costs = trial.iterations + rest.iterations, trial.costs + rest.costs
     return replace(rest, iterations=iterations, costs=costs, details=trial.details)
 
@@ -148,11 +107,9 @@ def _continued(refine: Refine, trial: Solution, stopping: Stopping) -> Solution:
 def _while_holding(refine: Refine, judge: Judge, best: Solution, stopping: Stopping) -> Solution:
     """To convergence, unless the sweeps begin to trade the subjects' agreement for noise."""
     highest = judge.correlation(best.demixing)
-    while (
-        further := _continued(refine, best, _at_most(stopping, 2 * best.iterations))
-    ) is not best:
+    while (further := _continued(refine, best, stopping.at_most(2 * best.iterations))) is not best:
         score = judge.correlation(further.demixing)
-        if score < highest * (1 - _WORTHWHILE):
+        if score < highest * (1 - WORTHWHILE):
             return replace(best, stop_reason="fixed steps")
         best, highest = further, max(highest, score)
     return best
@@ -164,22 +121,22 @@ def _while_gaining(
     """Sweeps know only correlations, and in time take sparse maps back to their blends."""
     while True:
         further = _continued(
-            refine, best, _at_most(stopping, max(_FIRST_SWEEPS, 2 * best.iterations))
+            refine, best, stopping.at_most(max(_FIRST_SWEEPS, 2 * best.iterations))
         )
         if further is best:
             return best
         gained = judge.information(further.demixing)
-        if gained < score * (1 + _WORTHWHILE):
+        if gained < score * (1 + WORTHWHILE):
             break
         best, score = further, gained
     # Where correlations have had much to say, they may be right to the end. Components of noise
     # have no end, so this is given up as soon as the score falls, or soon in any case.
-    while best.iterations > _FIRST_SWEEPS and gained >= score * (1 - _WORTHWHILE):
+    while best.iterations > _FIRST_SWEEPS and gained >= score * (1 - WORTHWHILE):
         if further.converged:
             return further
         if further.iterations >= min(_PATIENCE, stopping.max_iter):
             break
-        further = _continued(refine, further, _at_most(stopping, 2 * further.iterations))
+        further = _continued(refine, further, stopping.at_most(2 * further.iterations))
         gained = judge.information(further.demixing)
     return replace(best, stop_reason="fixed steps")
 

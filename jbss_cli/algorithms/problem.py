@@ -14,6 +14,9 @@ class Stopping:
     max_iter: int
     tol: float
 
+    def at_most(self, iterations: int) -> "Stopping":
+        return Stopping(min(iterations, self.max_iter), self.tol)
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -233,16 +233,14 @@ def _scores(record: Record) -> Iterator[str]:
 
 
 def _accm(record: Record, cite: Citations) -> str:
-    on = "on the leading eigenvectors of the stacked covariance"
-    if record.details.get("start") == "jade":
-        return (
-            f", of which the best start was JADE {cite(ALGORITHMS['jade'].citation)} of the group "
-            "components" + f", refined by {record.iterations} sweeps {on}" * bool(record.iterations)
-        )
-    refined = f", refined {on}" + " and then on all of it" * bool(record.details.get("polished"))
-    if record.details.get("turned"):
-        return (
-            f"{refined}, with the strongest components then rotated by JADE "
-            f"{cite(ALGORITHMS['jade'].citation)}"
-        )
-    return refined
+    vectors, details = "the leading eigenvectors of the stacked covariance", record.details
+    jade = ALGORITHMS["jade"].citation
+    if details.get("start") == "jade":
+        sweeps = f", refined by {record.iterations} sweeps on {vectors}" * bool(record.iterations)
+        return f", of which the best start was JADE {cite(jade)} of the group components{sweeps}"
+    text = f", refined on {vectors}" if record.iterations else f", taken from {vectors}"
+    if details.get("polished"):
+        text += " and then on all of it" if record.iterations else " and refined on all of it"
+    if details.get("turned"):
+        text += f", with the strongest components then rotated by JADE {cite(jade)}"
+    return text

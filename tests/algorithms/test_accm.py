@@ -182,6 +182,21 @@ def test_a_shared_response_is_not_cut_into_bumps(size, seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_a_good_start_is_not_judged_only_after_noise_has_spoilt_it(seed):
+    """Smooth Gaussian sources, which only their unequal agreement tells apart."""
+    rng = np.random.default_rng(seed)
+
+    def smooth(*shape, width):
+        return standardise(gaussian_filter1d(rng.standard_normal((*shape, 400)), width))
+
+    shared = smooth(8, width=2)
+    sources = standardise(shared + np.linspace(0.3, 1.4, 8)[:, None] * smooth(40, 8, width=2))
+    datasets = rng.standard_normal((40, 60, 8)) @ sources + smooth(40, 60, width=1)
+    found = group_sources(separate(datasets, n_components=8), datasets)
+    assert np.abs(correlate(shared, found)).max(axis=1).mean() > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("n_samples", "own"), [(400, 0.7), (400, 0.02), (1000, 0.02)])
 def test_alike_sources_are_not_blended_when_n_is_too_high(n_samples, own, seed):
     """Correlations cannot tell them apart, and JADE on all N lets the noise in."""
