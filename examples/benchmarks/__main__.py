@@ -27,6 +27,7 @@ SECTIONS = (
     "real_data",
     "chance",
     "starts",
+    "few_samples",
     "names",
     "courses",
     "findings",

@@ -99,15 +99,21 @@ def retest(name: str, size: int) -> Iterator[Row]:
             yield Row(f"{name}, {title}, {what}", value)
 
 
-def task(name: str, size: int, tr: float, response: str | None) -> Iterator[Row]:
-    """The best component's mean correlation with all the blocks."""
-    (files,), mask = prepare(name, halved=False)
-    times = tr * np.arange(nib.load(files[0]).shape[3])
+def block_regressors(name: str, tr: float, response: str | None) -> list[np.ndarray]:
+    """For each run, the 1×volumes response to all its blocks."""
+    times = tr * np.arange(nib.load(next((DATA / name).glob("*_bold.nii.gz"))).shape[3])
     regressors = []
     for path in sorted((DATA / name).glob("*_events.tsv")):
         events = pd.read_csv(path, sep="\t")
         blocks = np.array([events.onset, events.duration, np.ones(len(events))])
         regressors.append(compute_regressor(blocks, response, times)[0].T)
+    return regressors
+
+
+def task(name: str, size: int, tr: float, response: str | None) -> Iterator[Row]:
+    """The best component's mean correlation with all the blocks."""
+    (files,), mask = prepare(name, halved=False)
+    regressors = block_regressors(name, tr, response)
 
     def best(courses: list[np.ndarray]) -> float:
         each = [correlate(own.T, expected) for own, expected in zip(courses, regressors)]
