@@ -2,8 +2,12 @@ import nibabel as nib
 import numpy as np
 import pytest
 from scans import DATA, needs_data, run
+from scipy.signal import lfilter
+from scipy.stats import gamma
 
-from jbss_cli.linalg import correlate
+from jbss_cli import separate
+from jbss_cli.algorithms import turn
+from jbss_cli.linalg import correlate, polar, standardise
 
 pytestmark = needs_data
 
@@ -45,3 +49,51 @@ def test_rest6_finds_known_networks():
     voxels = nib.affines.apply_affine(to_voxels, list(places.values())).round().astype(int)
     assert maps[*voxels.T].max(axis=1).min() > 3
     assert len(set(maps[*voxels.T].argmax(axis=1))) == 3
+
+
+@pytest.fixture(scope="module")
+def resting_courses():
+    scans = [nib.load(path).get_fdata(dtype="f4") for path in sorted(DATA.glob("rest20/*.gz"))]
+    brain = np.all([scan.mean(axis=3) > scan.mean() for scan in scans], axis=0)
+    return [standardise(scan[brain]) for scan in scans]
+
+
+def responses(stimuli):
+    seconds = np.arange(0, 30, 2)
+    return standardise(lfilter(gamma.pdf(seconds, 6) - gamma.pdf(seconds, 16) / 6, 1, stimuli))
+
+
+def planted(each_person, amplitude, courses, rng):
+    """A person's responses go into a tenth of 300 voxels."""
+    return [
+        rng.choice(voxels, 300, replace=False)
+        + amplitude * (rng.random((300, len(own))) < 0.1) @ own
+        for voxels, own in zip(courses, each_person)
+    ]
+
+
+def recovered(shared, datasets, size, algo="accm"):
+    group = (np.array(separate(datasets, algo, size).demixing) @ datasets).mean(axis=0)
+    return np.abs(correlate(shared, group)).max(axis=1).mean()
+
+
+def test_weak_trains_of_events_are_told_apart_among_drifts(resting_courses):
+    scores = []
+    for rng in map(np.random.default_rng, range(12)):
+        events = responses(rng.permuted(np.tile(np.arange(148) < 4, (3, 1)), axis=1))
+        datasets = planted([events] * 12, 0.3, resting_courses, rng)
+        scores.append([recovered(events, datasets, 10, algo) for algo in ("accm", "jade")])
+    default, jade = np.mean(scores, axis=0)
+    assert default > jade > 0.8
+
+
+def test_a_turn_does_not_blend_gaussian_responses(resting_courses, monkeypatch):
+    for rng in map(np.random.default_rng, range(20)):
+        films = responses(rng.standard_normal((17, 4, 148)))
+        shared = standardise(polar(films[0]))
+        own = standardise(shared + np.linspace(0.3, 0.6, 4)[:, None] * films[1:])
+        datasets = planted(own, 1, resting_courses, rng)
+        with monkeypatch.context() as patch:
+            patch.setattr(turn, "_LEAST_GAIN", np.inf)
+            unturned = recovered(shared, datasets, 6)
+        assert recovered(shared, datasets, 6) > unturned - 0.1

@@ -14,6 +14,7 @@ _ALL_EIGENMATRICES_UP_TO = 32
 _BLOCK_ENTRIES = 2**19
 _PASSES = 3
 _SAMPLES_TO_SEARCH = 32_000
+_FEW_SAMPLES_EACH = 100
 AS_A_STEP = Stopping(300, 1e-4)
 
 
@@ -31,6 +32,10 @@ class GroupComponents:
         stack, count = problem.stack, problem.n_components
         roots, vectors = np.sqrt(values[:count]), vectors[:, :count]
         return cls(stack.combine(vectors / roots), as_demixing(vectors * roots, stack.n_datasets))
+
+    @property
+    def has_few_samples(self) -> bool:
+        return self.maps.shape[1] < _FEW_SAMPLES_EACH * len(self.maps)
 
 
 def jade(problem: Problem) -> Solution:

@@ -10,7 +10,7 @@ from jbss_cli.linalg import Array, log_determinants, spans, standardise
 
 _SAMPLED_VALUES = 2**21
 _FEWEST_SAMPLES = 256
-_TOO_FEW_EACH = 2.5
+_TOO_FEW_EACH, _BY_CHANCE = 1.5, 0.3
 _ODD, _EVEN = 36 / (8 * 3**0.5 - 9), 24 / (16 * 3**0.5 - 27)
 
 
@@ -23,6 +23,8 @@ class Judge:
     in_space: bool
     trust: float = 1
     """The weight of sparsity."""
+    chance: float = 0
+    """The sparsity that JADE would find in Gaussian sources."""
 
     @classmethod
     def of(cls, stack: Stack, root: Array, maps: Array) -> "Judge":
@@ -30,8 +32,15 @@ class Judge:
         return cls(root, stack.sample(wanted), stack.in_space).for_blends_of(maps)
 
     def for_blends_of(self, maps: Array) -> "Judge":
-        """A bump in space is a region, as is wanted. In time it may be mere chance."""
-        return self if self.in_space else replace(self, trust=_trust_in_sparsity(maps))
+        """White rows that fill much of the band in which they vary can be blended into bumps.
+
+        In space a bump is a region, as is wanted. In time it may be mere chance.
+        """
+        if self.in_space:
+            return self
+        crowding = len(maps) / _independent_samples(maps)
+        trust = max(0.0, 1 - (_TOO_FEW_EACH * crowding) ** 2)
+        return replace(self, trust=trust, chance=_BY_CHANCE * crowding)
 
     def information(self, demixing: Array) -> float:
         """For each source, how much of it the other datasets share, and how far from Gaussian.
@@ -57,17 +66,12 @@ class Judge:
         return float(np.mean(means))
 
 
-def _trust_in_sparsity(maps: Array) -> float:
-    """From 1 with many independent samples for each of these white rows, to 0 with few.
-
-    Rows that fill much of the band in which they vary can be blended into bumps, whatever their
-    source. The count is Bartlett's (1946), from their joint spectrum.
-    """
-    size, n_samples = maps.shape
-    spectra = np.fft.rfft(maps, 1 << (n_samples - 1).bit_length())
+def _independent_samples(rows: Array) -> float:
+    """By Bartlett's (1946) formula, from the rows' joint spectrum."""
+    n_samples = rows.shape[1]
+    spectra = np.fft.rfft(rows, 1 << (n_samples - 1).bit_length())
     power = np.square(np.abs(spectra)).sum(axis=0, dtype=float)
-    independent = n_samples * power.mean() ** 2 / np.square(power).mean()
-    return max(0.0, 1 - float(_TOO_FEW_EACH * size / independent) ** 2)
+    return float(n_samples * power.mean() ** 2 / np.square(power).mean())
 
 
 def negentropy(rows: Array) -> Array:

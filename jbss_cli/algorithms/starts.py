@@ -19,7 +19,6 @@ WORTHWHILE = 0.003
 """A smaller share of information is gained by fitting noise as well."""
 
 _SEARCHES = 4
-_FEW_SAMPLES_EACH = 100
 _ROUNDING = 1e-5
 
 Refine = Callable[[Array, Stopping], Solution]
@@ -30,7 +29,6 @@ def try_starts(
 ) -> tuple[Solution, list[Solution]]:
     """The best trial, with its `start` and each one's `information` as details, and all trials."""
     stack, size = problem.stack, problem.n_components
-    has_few_samples = stack.n_samples < _FEW_SAMPLES_EACH * size
     trials: dict[str, Solution] = {}
     scores: dict[str, float] = {}
 
@@ -49,7 +47,9 @@ def try_starts(
         enter("leading", swept(leading))
     scores.setdefault("leading", scores["accm"])
     # Among few samples noise has strong eigenvectors, and the sweeps can spoil a good start.
-    if has_few_samples and judge.information(leading) > max(scores.values()) * (1 + WORTHWHILE):
+    if group.has_few_samples and judge.information(leading) > max(scores.values()) * (
+        1 + WORTHWHILE
+    ):
         enter("leading", Solution(leading))
     # Starts that end at one point differ by rounding, which must not decide between them.
     winner = "leading" if scores["leading"] > scores["accm"] + _ROUNDING else "accm"
@@ -59,7 +59,7 @@ def try_starts(
         if scores["jade"] <= scores[winner]:
             enter("jade", swept(trials["jade"].demixing))
         to_beat = scores[winner] * (1 + WORTHWHILE)
-        if has_few_samples and scores["jade"] > to_beat:
+        if group.has_few_samples and scores["jade"] > to_beat:
             # JADE then lets weak components into the strong ones, which a turn would not.
             turned = turn_strongest(trials[winner].demixing, group, judge)
             to_beat = to_beat if turned is None else judge.information(turned)
