@@ -1,9 +1,6 @@
 """What jbss raises and warns. A message names the file, the cause and the way out."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
-
-Value = TypeVar("Value")
 
 _MOST_NAMED = 8
 
@@ -45,7 +42,7 @@ class ConvergenceWarning(UserWarning):
     """An iterative algorithm stopped short of its tolerance."""
 
 
-def attempt(function: Callable[..., Value], *arguments: object) -> Value | DataError:
+def attempt[Value](function: Callable[..., Value], *arguments: object) -> Value | DataError:
     """Return a `DataError` instead of raising it, so that one bad file does not hide the next."""
     try:
         return function(*arguments)
@@ -62,7 +59,7 @@ def refuse(problems: Iterable[object]) -> None:
         raise DataError(f"{len(lines)} problems:\n" + "\n".join(f"  - {line}" for line in lines))
 
 
-def successes(outcomes: Iterable[Value | DataError]) -> list[Value]:
+def successes[Value](outcomes: Iterable[Value | DataError]) -> list[Value]:
     """The values of several attempts, or one error for all that failed."""
     collected = list(outcomes)
     refuse(outcome for outcome in collected if isinstance(outcome, DataError))

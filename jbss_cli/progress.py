@@ -4,9 +4,6 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 class Progress:
@@ -25,7 +22,7 @@ class Progress:
         self.seconds[name] = self.seconds.get(name, 0.0) + elapsed
         self.on_finish(name, elapsed)
 
-    def track(self, name: str, items: Iterable[Item], steps: int) -> Iterator[Item]:
+    def track[Item](self, name: str, items: Iterable[Item], steps: int) -> Iterator[Item]:
         """Iterate as one stage, with a step for each item."""
         with self.stage(name, steps):
             for item in items:

@@ -8,16 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
-import psutil
 from threadpoolctl import ThreadpoolController
 
 from jbss_cli.environment import core_limits
 from jbss_cli.errors import JbssError, UsageError
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 _CONNECT_SECONDS = 4
 _FIRST_WORKER_SECONDS = 600
@@ -28,10 +24,10 @@ class Workers(Protocol):
     def jobs(self) -> int: ...
 
     @property
-    def local(self) -> "Threads":
+    def local(self) -> Threads:
         """For work on arrays that are in this process."""
 
-    def map(
+    def map[Item, Value](
         self, function: Callable[[Item], Value], items: Iterable[Item], limit: int | None = None
     ) -> Iterator[Value]:
         """Results in order. At most `limit` calls share this process's memory at a time."""
@@ -39,9 +35,7 @@ class Workers(Protocol):
 
 def usable_cores() -> int:
     """Those that this process may use: by its affinity, its control group and its batch job."""
-    process = psutil.Process()
-    own = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
-    return min([own, *core_limits()])
+    return min([os.process_cpu_count() or 1, *core_limits()])
 
 
 def blas_threads(count: int | None) -> AbstractContextManager[Any]:
@@ -57,8 +51,8 @@ def _find_blas(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def in_order(
-    submit: Callable[[Item], "Future[Value]"], items: Iterable[Item], ahead: int
+def in_order[Item, Value](
+    submit: Callable[[Item], Future[Value]], items: Iterable[Item], ahead: int
 ) -> Iterator[Value]:
     """Keep only `ahead` calls in flight, so that finished results cannot pile up."""
     pending: deque[Future[Value]] = deque()
@@ -81,10 +75,10 @@ class Threads:
         self.jobs = jobs or usable_cores()
 
     @property
-    def local(self) -> "Threads":
+    def local(self) -> Threads:
         return self
 
-    def map(
+    def map[Item, Value](
         self, function: Callable[[Item], Value], items: Iterable[Item], limit: int | None = None
     ) -> Iterator[Value]:
         items = list(items)
@@ -107,7 +101,7 @@ class Cluster:
     def jobs(self) -> int:
         return max(1, sum(self.client.nthreads().values()))
 
-    def map(
+    def map[Item, Value](
         self, function: Callable[[Item], Value], items: Iterable[Item], limit: int | None = None
     ) -> Iterator[Value]:
         from distributed import KilledWorker

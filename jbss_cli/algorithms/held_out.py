@@ -54,11 +54,11 @@ class Dataset(NamedTuple):
     """Rows that preparing the data has put into everyone's, which are no sign of sharing."""
 
     @classmethod
-    def plain(cls, rows: Array) -> "Dataset":
+    def plain(cls, rows: Array) -> Dataset:
         return cls(rows, np.ones(rows.shape[1], bool), rows[:0])
 
 
-Reader = Callable[[int, Array], Sequence[Dataset]]
+type Reader = Callable[[int, Array], Sequence[Dataset]]
 """A dataset at some samples: as it is for fitting on the lower half, and on the upper."""
 
 
@@ -79,7 +79,7 @@ class _Half:
         )
         return (rows - rows @ basis @ basis.T) * present
 
-    def part(self, shares: tuple[float, float]) -> "_Half":
+    def part(self, shares: tuple[float, float]) -> _Half:
         first, last = (round(share * len(self.near_to_far)) for share in shares)
         return _Half(np.sort(self.near_to_far[first:last]), self.in_time, self.pieces)
 
@@ -130,7 +130,7 @@ class _Group:
     """Each one's target, which is the others', and its sources."""
 
     @classmethod
-    def of(cls, fold: _Fold, maps: Array, panel: dict[int, Dataset]) -> "_Group":
+    def of(cls, fold: _Fold, maps: Array, panel: dict[int, Dataset]) -> _Group:
         target = fold.train.centred(Dataset.plain(maps))
         if not panel:
             return cls(fold, unit_rows(target), fold.tested(Dataset.plain(maps)), {})

@@ -28,7 +28,7 @@ class GroupComponents:
     """K×N×P: the datasets' covariances with them."""
 
     @classmethod
-    def of(cls, problem: Problem, values: Array, vectors: Array) -> "GroupComponents":
+    def of(cls, problem: Problem, values: Array, vectors: Array) -> GroupComponents:
         stack, count = problem.stack, problem.n_components
         roots, vectors = np.sqrt(values[:count]), vectors[:, :count]
         return cls(stack.combine(vectors / roots), as_demixing(vectors * roots, stack.n_datasets))

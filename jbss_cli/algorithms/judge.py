@@ -27,11 +27,11 @@ class Judge:
     """The sparsity that JADE would find in Gaussian sources."""
 
     @classmethod
-    def of(cls, stack: Stack, root: Array, maps: Array) -> "Judge":
+    def of(cls, stack: Stack, root: Array, maps: Array) -> Judge:
         wanted = max(_FEWEST_SAMPLES, _SAMPLED_VALUES // (stack.n_datasets * len(maps)))
         return cls(root, stack.sample(wanted), stack.in_space).for_blends_of(maps)
 
-    def for_blends_of(self, maps: Array) -> "Judge":
+    def for_blends_of(self, maps: Array) -> Judge:
         """White rows that fill much of the band in which they vary can be blended into bumps.
 
         In space a bump is a region, as is wanted. In time it may be mere chance.

@@ -9,7 +9,7 @@ import numpy as np
 from jbss_cli.algorithms.problem import Solution, Stopping
 from jbss_cli.linalg import Array
 
-Preconditioner = Callable[[Array], Array]
+type Preconditioner = Callable[[Array], Array]
 
 _MEMORY = 12
 _HALVINGS = 12

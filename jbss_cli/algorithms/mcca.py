@@ -15,7 +15,7 @@ from jbss_cli.algorithms.spectrum import as_demixing
 from jbss_cli.linalg import Array, leading_eigenvector, log_determinants, unit_rows
 from jbss_cli.workers import blas_threads
 
-Stage = Callable[[Array, Array], Solution]
+type Stage = Callable[[Array, Array], Solution]
 """From the remaining covariance and the K×n×N basis it is in, one SCV's K×n vectors."""
 
 

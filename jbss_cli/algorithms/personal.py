@@ -51,7 +51,7 @@ class Smoother:
     columns: slice
 
     @classmethod
-    def of(cls, edges: Array, n_samples: int) -> "Smoother":
+    def of(cls, edges: Array, n_samples: int) -> Smoother:
         from scipy import sparse
 
         links = sparse.csr_array((np.ones(edges.shape[1], bool), edges), (n_samples,) * 2)
@@ -165,7 +165,7 @@ class _Ridge(NamedTuple):
     unit: float
 
     @classmethod
-    def of(cls, axes: Array, courses: Array, covariance: Array, unmixing: float) -> "_Ridge":
+    def of(cls, axes: Array, courses: Array, covariance: Array, unmixing: float) -> _Ridge:
         shape = covariance / max(np.trace(covariance), np.finfo(float).tiny)
         noise = (1 - unmixing) * _noise(axes, covariance) + unmixing * shape
         filters = np.linalg.solve(noise, courses).T

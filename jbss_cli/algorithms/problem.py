@@ -14,7 +14,7 @@ class Stopping:
     max_iter: int
     tol: float
 
-    def at_most(self, iterations: int) -> "Stopping":
+    def at_most(self, iterations: int) -> Stopping:
         return Stopping(min(iterations, self.max_iter), self.tol)
 
 

@@ -73,10 +73,10 @@ class Stack:
         assert self.formed is not None, "call with_covariance first"
         return self.formed
 
-    def with_covariance(self) -> "Stack":
+    def with_covariance(self) -> Stack:
         return self if self.formed is not None else replace(self, formed=self._form_covariance())
 
-    def subset(self, indices: Sequence[int]) -> "Stack":
+    def subset(self, indices: Sequence[int]) -> Stack:
         """Some of the datasets."""
         basis = None if self.basis is None else self.basis[list(indices)]
         datasets = [self.datasets[index] for index in indices]
@@ -144,7 +144,7 @@ class Stack:
         demixing, vectors = demixing.astype(self.dtype), vectors.astype(self.dtype)
         return self.mean(partial(_multiply_scvs, demixing, vectors), vectors.nbytes)
 
-    def within(self, basis: Array) -> "Stack":
+    def within(self, basis: Array) -> Stack:
         """The datasets in the subspaces spanned by K×N×P orthonormal rows."""
         basis = basis.astype(self.dtype)
         combined = basis if self.basis is None else basis @ self.basis

@@ -21,7 +21,7 @@ WORTHWHILE = 0.003
 _SEARCHES = 4
 _ROUNDING = 1e-5
 
-Refine = Callable[[Array, Stopping], Solution]
+type Refine = Callable[[Array, Stopping], Solution]
 
 
 def try_starts(

@@ -43,7 +43,7 @@ def fail(message: str, status: int) -> None:
         print(json.dumps((MODE.outcome or {}) | failure, indent=2, default=str))
 
 
-def console(*, stderr: bool = False) -> "Console":
+def console(*, stderr: bool = False) -> Console:
     from rich.console import Console
 
     terminal = (sys.stderr if stderr else sys.stdout).isatty()
@@ -132,7 +132,7 @@ def print_facts(facts: Mapping[str, Any]) -> None:
     console().print(table)
 
 
-def print_result(result: "Result") -> dict[str, Any]:
+def print_result(result: Result) -> dict[str, Any]:
     """Returns its summary."""
     record, report = result.record, result.folder / "report.html"
     method = result.plan.method

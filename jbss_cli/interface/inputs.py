@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import nibabel as nib
 import numpy as np
@@ -27,11 +27,11 @@ class Masker(Protocol):
     mask_img_: Any
 
 
-ImageLike: TypeAlias = "PathLike | nib.filebasedimages.FileBasedImage | SurfaceImage | Array"
-MaskLike: TypeAlias = "ImageLike | Masker"
-TableLike: TypeAlias = "PathLike | DataFrame"
-Scans: TypeAlias = "Iterable[ImageLike | DataFrame] | Mapping[str, Any] | ImageLike"
-Confounds: TypeAlias = "Iterable[TableLike | Array] | TableLike"
+type ImageLike = PathLike | nib.filebasedimages.FileBasedImage | SurfaceImage | Array
+type MaskLike = ImageLike | Masker
+type TableLike = PathLike | DataFrame
+type Scans = Iterable[ImageLike | DataFrame] | Mapping[str, Any] | ImageLike
+type Confounds = Iterable[TableLike | Array] | TableLike
 
 _MASKER_STEPS = {"smoothing_fwhm": "smooth", "t_r": "tr"} | {
     name: name for name in ("detrend", "high_pass", "low_pass")

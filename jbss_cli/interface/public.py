@@ -6,19 +6,19 @@ import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import Field
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from jbss_cli.interface.inputs import INPUTS, as_paths
 from jbss_cli.io.held import Holder
 from jbss_cli.options import DECLARED
 from jbss_cli.options.declare import PATHS
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _ANNOTATIONS = {"max_memory": "int | str", "components": "Sequence[str | int] | str | int"}
 
 
-def public(*options: str | Field[Any], inherited: bool = False) -> Callable[[Function], Function]:
+def public[Function: Callable[..., Any]](
+    *options: str | Field[Any], inherited: bool = False
+) -> Callable[[Function], Function]:
     """Show these options in place of `**options`, and take objects where `INPUTS` allows them.
 
     Options that are `inherited` from a result have no defaults of their own.
@@ -78,8 +78,6 @@ def spelt(annotation: Any) -> str:
     if isinstance(annotation, str):
         return annotation
     text = re.sub(r"\b(\w+\.)+(?=\w)", "", inspect.formatannotation(annotation))
-    if union := re.fullmatch(r"Union\[(.*)\]", text):
-        text = union[1].replace(", ", " | ").replace("NoneType", "None")
     return text.replace("Path | str", "PathLike").replace("'", '"')
 
 

@@ -193,9 +193,9 @@ def _replace(
     for path in _files(old):
         if path.relative_to(old).as_posix() in ours or path == old / MANIFEST:
             path.unlink()
-    for root, _, _ in os.walk(old, topdown=False):
+    for root, _, _ in old.walk(top_down=False):
         with suppress(OSError):
-            Path(root).rmdir()
+            root.rmdir()
 
 
 def _unused(parent: Path, stem: str) -> Path:

@@ -56,7 +56,7 @@ class Grayordinates(Space):
     unit = "grayordinates"
 
     @classmethod
-    def of(cls, axis: ElementTree.Element) -> "Grayordinates":
+    def of(cls, axis: ElementTree.Element) -> Grayordinates:
         models = axis.findall("BrainModel")
         structures = tuple(
             (m.attrib["BrainStructure"], int(m.attrib["IndexCount"])) for m in models
@@ -66,7 +66,7 @@ class Grayordinates(Space):
         return cls(structures, digest, ElementTree.tostring(axis))
 
     @classmethod
-    def of_cortices(cls, left: int, right: int) -> "Grayordinates":
+    def of_cortices(cls, left: int, right: int) -> Grayordinates:
         """Every vertex of two meshes."""
         models = "".join(
             f'<BrainModel IndexOffset="{first}" IndexCount="{size}" '

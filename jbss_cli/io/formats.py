@@ -12,7 +12,7 @@ from jbss_cli.io.held import held, is_held
 from jbss_cli.io.objects import open_object
 from jbss_cli.io.scan import Hints, Scan, plausible_tr
 
-Opener = Callable[[Path, Hints], list[Scan]]
+type Opener = Callable[[Path, Hints], list[Scan]]
 
 FORMATS: dict[tuple[str, ...], Opener] = {
     volumes.SUFFIXES: volumes.open_volumes,

@@ -16,7 +16,7 @@ class Manifest:
     """Relative to the folder, with forward slashes."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest | None":
+    def read(cls, folder: Path) -> Manifest | None:
         if not (path := folder / MANIFEST).is_file():
             return None
         with damage_named(path):

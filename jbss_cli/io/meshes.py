@@ -33,7 +33,7 @@ class Mesh:
     """Positive where an inflated surface once lay deep."""
 
     @classmethod
-    def read(cls, path: Path) -> "Mesh":
+    def read(cls, path: Path) -> Mesh:
         """GIFTI, or FreeSurfer's own format."""
         with damage_named(path):
             structure = ""

@@ -11,7 +11,7 @@ from jbss_cli.errors import JbssError
 from jbss_cli.io.parcels import is_table
 from jbss_cli.linalg import spans
 from jbss_cli.memory import INTERPRETER_BYTES
-from jbss_cli.workers import Item, Threads, Value, Workers, blas_threads, in_order
+from jbss_cli.workers import Threads, Workers, blas_threads, in_order
 
 _LEAST_BYTES = 150_000_000
 """Less text is done with before the processes have paid for their start."""
@@ -22,7 +22,7 @@ _IDLE_SECONDS = 60
 """Ends the processes of a run that was killed."""
 
 
-def for_tables(paths: Sequence[Path], workers: Workers, free_bytes: int) -> "Processes | None":
+def for_tables(paths: Sequence[Path], workers: Workers, free_bytes: int) -> Processes | None:
     """Processes to use in place of local threads, if these files are worth it and there is room."""
     count = min(workers.jobs, len(paths) // (_BATCH * _FEWEST_BATCHES))
     if count < 2 or workers is not workers.local or not all(map(_is_table_file, paths)):
@@ -51,7 +51,7 @@ class Processes:
     def __init__(self, jobs: int, local: Threads) -> None:
         self.jobs, self.local = jobs, local
 
-    def map(
+    def map[Item, Value](
         self, function: Callable[[Item], Value], items: Iterable[Item], limit: int | None = None
     ) -> Iterator[Value]:
         # Unlike the standard library's, these do not run the user's script again.
@@ -76,6 +76,6 @@ class Processes:
             ) from error
 
 
-def _each(function: Callable[[Item], Value], batch: list[Item]) -> list[Value]:
+def _each[Item, Value](function: Callable[[Item], Value], batch: list[Item]) -> list[Value]:
     with blas_threads(1):
         return list(map(function, batch))

@@ -28,7 +28,7 @@ class RawRows:
     intercept: float = 0.0
 
     @classmethod
-    def of_proxy(cls, proxy: Any, n_rows: int, row_length: int) -> "RawRows":
+    def of_proxy(cls, proxy: Any, n_rows: int, row_length: int) -> RawRows:
         """From nibabel's array proxy, which is where a loaded image keeps its scaling."""
         per_volume = getattr(proxy, "scaling", None)
         slope = float(proxy.slope) if per_volume is None else per_volume
@@ -39,7 +39,7 @@ class RawRows:
     def gzipped(self) -> bool:
         return self.path.suffix.lower() in (".gz", ".mgz")
 
-    def checked(self, name: object) -> "RawRows":
+    def checked(self, name: object) -> RawRows:
         """Refuse a file that cannot hold what its header claims, before anything is allocated."""
         require_real(name, self.dtype)
         claimed = self.offset + self.n_rows * self.row_length * self.dtype.itemsize

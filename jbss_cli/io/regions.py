@@ -20,14 +20,14 @@ class Region:
     mask: Array
 
     @classmethod
-    def whole(cls, space: Space) -> "Region":
+    def whole(cls, space: Space) -> Region:
         return cls(space, np.ones(space.size, bool))
 
     @property
     def size(self) -> int:
         return int(np.count_nonzero(self.mask))
 
-    def narrowed(self, kept: Array) -> "Region":
+    def narrowed(self, kept: Array) -> Region:
         """Keep only some of the masked features."""
         mask = self.mask.copy()
         mask[self.mask] = kept

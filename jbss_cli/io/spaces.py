@@ -38,7 +38,7 @@ class Cortex(NamedTuple):
 class Subcortex(NamedTuple):
     """The features that lie in a volume, beside those on meshes."""
 
-    grid: "Grid"
+    grid: Grid
     features: Array
     voxels: Array
 
@@ -61,7 +61,7 @@ class Space(ABC):
     def describe(self) -> str: ...
 
     @abstractmethod
-    def matches(self, other: "Space") -> bool:
+    def matches(self, other: Space) -> bool:
         """Whether the same features are there, in whatever order they are stored."""
 
     @abstractmethod
@@ -72,7 +72,7 @@ class Space(ABC):
         self.write(path, np.ones((1, mask.sum()), np.float32), mask)
 
     @property
-    def grid(self) -> "Grid | None":
+    def grid(self) -> Grid | None:
         """For what takes voxels: smoothing, resampling, finding the brain and drawing slices."""
         return None
 
@@ -81,27 +81,27 @@ class Space(ABC):
         """`left` or `right`, if it is just one of them."""
         return None
 
-    def resamples_to(self, other: "Space") -> bool:
+    def resamples_to(self, other: Space) -> bool:
         return bool(self.grid and other.grid)
 
-    def accepts(self, other: "Space") -> bool:
+    def accepts(self, other: Space) -> bool:
         """Whether maps over the other space can be read onto this one."""
         by_position = self.placed != other.placed and self.size == other.size
         return by_position or other.resamples_to(self) or other.matches(self)
 
-    def positions(self, mask: Array, stored: "Space", order: Any) -> Array | None:
+    def positions(self, mask: Array, stored: Space, order: Any) -> Array | None:
         """Where each masked feature is in a volume as stored; None if that needs resampling."""
         return np.flatnonzero(mask) if stored.size == self.size else np.arange(mask.sum())
 
-    def storage(self, matching: "Space") -> bytes:
+    def storage(self, matching: Space) -> bytes:
         """Equal for spaces that store their features in the same order."""
         return b""
 
-    def unshared(self, other: "Space") -> list[str]:
+    def unshared(self, other: Space) -> list[str]:
         """Names of features that only one of two named spaces has."""
         return sorted(set(self.names) ^ set(other.names)) if self.names and other.names else []
 
-    def name_unshared(self, other: "Space") -> str:
+    def name_unshared(self, other: Space) -> str:
         """The end of a message about two spaces that do not match."""
         return f" Not in both: {', '.join(names[:5])}." if (names := self.unshared(other)) else ""
 
@@ -182,7 +182,7 @@ class Grid(Space):
             f"({', '.join(f'{x:.4g}' for x in origin)})"
         )
 
-    def orientation_to(self, other: "Grid") -> Array | None:
+    def orientation_to(self, other: Grid) -> Array | None:
         """The flips and axis swaps that turn this grid into the other, if any do."""
         if self.shape == other.shape and np.array_equal(self.affine, other.affine):
             return np.array(_AS_IT_IS, float)
@@ -204,7 +204,7 @@ class Grid(Space):
         return orientation is not None and orientation.tolist() == _AS_IT_IS
 
     @property
-    def grid(self) -> "Grid":
+    def grid(self) -> Grid:
         return self
 
     def positions(self, mask: Array, stored: Space, order: Any) -> Array | None:
@@ -238,12 +238,12 @@ class Grid(Space):
         indices = np.array(np.unravel_index(voxels, self.shape, order="F"))
         return self.affine[:3, :3] @ indices + self.affine[:3, 3:]
 
-    def positions_in(self, stored: "Grid", order: Any = "F") -> Array:
+    def positions_in(self, stored: Grid, order: Any = "F") -> Array:
         """For each of this grid's voxels, its flat position in a matching grid as stored."""
         positions = np.arange(stored.size).reshape(stored.shape, order=order)
         return apply_orientation(positions, stored.orientation_to(self)).ravel(order="F")
 
-    def coordinates_in(self, other: "Grid", voxels: Array) -> Array:
+    def coordinates_in(self, other: Grid, voxels: Array) -> Array:
         """Where some of this grid's voxels fall in the other's voxel coordinates, 3×T."""
         to_other = np.linalg.solve(other.affine, self.affine)
         indices = np.array(np.unravel_index(voxels, self.shape, order="F"))
@@ -297,7 +297,7 @@ class Surface(Space):
     unit = "vertices"
 
     @classmethod
-    def named(cls, n_vertices: int, path: Path) -> "Surface":
+    def named(cls, n_vertices: int, path: Path) -> Surface:
         """For a file that gives its hemisphere in its name alone."""
         return cls(n_vertices, f"Cortex{side.title()}" if (side := side_of_file(path)) else "")
 

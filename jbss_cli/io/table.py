@@ -26,7 +26,7 @@ from jbss_cli.io.numerals import MISSING, decimal_mark, is_number, to_number
 from jbss_cli.io.text import read_text
 from jbss_cli.linalg import Array
 
-Line = tuple[int, str]
+type Line = tuple[int, str]
 
 ROW_NAMES = "row_names"
 
@@ -57,7 +57,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def with_gaps(self) -> "Table":
+    def with_gaps(self) -> Table:
         return replace(self, lines=sorted([*self.lines, *((n, "") for n in self.gaps)]), gaps=())
 
     def find(self, name: str) -> int | None:
@@ -83,7 +83,7 @@ class Table:
             or all(row[field].lower() in MISSING for row in rows)
         ]
 
-    def only(self, rows: Sequence[int]) -> "Table":
+    def only(self, rows: Sequence[int]) -> Table:
         return replace(self, lines=[self.lines[row] for row in rows])
 
     def row(self, index: int) -> list[str]:

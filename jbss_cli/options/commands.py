@@ -33,13 +33,13 @@ class Options:
     """The names that the user gave a value, be it the default."""
 
     @classmethod
-    def of(cls, command: str, keywords: Mapping[str, Any]) -> "Options":
+    def of(cls, command: str, keywords: Mapping[str, Any]) -> Options:
         """From flat keywords, named as that command's options are."""
         check_keywords(command, keywords)
         return cls.among(keywords, asked=keywords)
 
     @classmethod
-    def among(cls, keywords: Mapping[str, Any], asked: Mapping[str, Any]) -> "Options":
+    def among(cls, keywords: Mapping[str, Any], asked: Mapping[str, Any]) -> Options:
         groups: list[Any] = [
             group(**{name: keywords.get(name) for name in _names(group)}) for group in _GROUPS
         ]

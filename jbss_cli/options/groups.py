@@ -99,7 +99,7 @@ class Method(Group):
                 causes["init"] = "a single dataset needs no start"
         return {key: cause for key, cause in causes.items() if key in self.given()}
 
-    def settled(self, n_datasets: int) -> "Method":
+    def settled(self, n_datasets: int) -> Method:
         """With the algorithm's defaults filled in, and without what can do nothing."""
         cleared: dict[str, Any] = dict.fromkeys(self.idle(n_datasets))
         used, entry = replace(self, **cleared), self.entry

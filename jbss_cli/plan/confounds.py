@@ -92,7 +92,7 @@ def regressor_values(table: Table, columns: Sequence[int], skipped: int) -> Arra
     # Derivatives and displacements have no first value.
     values[0] = np.where(np.isnan(values[0]), values[1], values[0])
     if len(gaps := np.argwhere(~np.isfinite(values[skipped:]))):
-        row, column = gaps[0]
+        row, column = gaps[0].tolist()
         if np.isnan(values[:, column]).all():
             raise DataError(
                 f"{table.path}: {column_name(table, columns[column])} is n/a throughout. Leave the "

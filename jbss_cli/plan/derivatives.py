@@ -9,7 +9,7 @@ from jbss_cli.io.bids import entities, is_cleaned, plain_value
 from jbss_cli.io.folder import natural_key
 from jbss_cli.plan.plan import Exclusion
 
-Wanted = Mapping[str, Sequence[str]]
+type Wanted = Mapping[str, Sequence[str]]
 
 _ENDINGS = ("_bold.nii.gz", "_bold.nii", "_bold.dtseries.nii", "_bold.func.gii")
 _USUAL = ("preproc", "denoised", "denoisedSmoothed", "none")

@@ -32,7 +32,7 @@ class Name:
     """The word that the name itself calls the subject."""
 
     @classmethod
-    def parse(cls, text: str) -> "Name":
+    def parse(cls, text: str) -> Name:
         occasion: dict[str, str] = {}
 
         def take(found: re.Match[str]) -> str:

@@ -76,7 +76,7 @@ class Run:
     def n_kept(self) -> int:
         return self.n_volumes - self.skipped - len(self.scrubbed)
 
-    def without_blanks(self, volumes: Array) -> "Run":
+    def without_blanks(self, volumes: Array) -> Run:
         scrubbed = tuple(np.union1d(self.scrubbed, volumes).astype(int).tolist())
         return replace(self, scrubbed=scrubbed, n_blank=self.n_blank + len(volumes))
 
@@ -106,7 +106,7 @@ class Subject:
     @classmethod
     def of(
         cls, label: str, runs: tuple[Run, ...], reading: Reading, reduction: Reduction
-    ) -> "Subject":
+    ) -> Subject:
         plain = len(runs) == 1 and not runs[0].is_cleaned and not reading.temporal
         few = runs[0].n_kept <= reduction.expected
         return cls(label, runs, plain and few)

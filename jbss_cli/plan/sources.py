@@ -29,7 +29,7 @@ class Request:
     """Subjects who have no file."""
 
     @classmethod
-    def of(cls, files: Iterable[PathLike] | PathLike) -> "Request":
+    def of(cls, files: Iterable[PathLike] | PathLike) -> Request:
         paths = list(map(Path, [files] if isinstance(files, PathLike) else files))
         if not paths:
             raise UsageError("No input files. Name the scans, or give a list with --files-from.")

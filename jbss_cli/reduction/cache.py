@@ -115,7 +115,7 @@ class Cache:
         if entry.exists():
             try:
                 return _read(entry), True
-            except (FileNotFoundError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+            except FileNotFoundError, EOFError, ValueError, KeyError, zipfile.BadZipFile:
                 shutil.rmtree(entry, ignore_errors=True)
         reduced = compute()
         with temporary_folder(self.folder / "partial") as staging:
@@ -154,7 +154,7 @@ def _write(folder: Path, reduced: Reduced) -> None:
             counts=[reduced.max_rank, reduced.passed, reduced.kept_means],
             forward=whitening.forward,
             backward=whitening.backward,
-            variances=np.append(whitening.variances, reduced.total_variance),
+            variances=[*whitening.variances, reduced.total_variance],
             **{name: getattr(reduced, name) for name in _SMALL},
         )
         for file in (rows, facts):  # an entry must survive a power cut

@@ -32,7 +32,7 @@ class Cleaner:
     """The filter."""
 
     @classmethod
-    def of(cls, run: Run, regressors: Array | None, max_rank: int) -> "Cleaner":
+    def of(cls, run: Run, regressors: Array | None, max_rank: int) -> Cleaner:
         length = run.n_volumes - run.skipped
         regressors = np.zeros((length, 0)) if regressors is None else regressors
         # A constant column is left as exact zeros, so that rounding cannot make it a regressor.

@@ -21,7 +21,7 @@ def count_lacking(n_features: int, lacks: Sequence[Array]) -> Array:
 def shares_covered(n_features: int, lacks: Sequence[Array]) -> Array:
     """Of the features that at least half of the subjects have."""
     typical = 2 * count_lacking(n_features, lacks) <= len(lacks)
-    return np.array([1 - typical[own].sum() / max(typical.sum(), 1) for own in lacks])
+    return np.array([1 - typical[own].sum() / max(int(typical.sum()), 1) for own in lacks])
 
 
 def nearly_everyone_has(n_features: int, lacks: Sequence[Array], coverage: Array) -> Array:

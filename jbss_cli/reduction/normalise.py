@@ -86,7 +86,7 @@ class Weighted:
     matrix: Array
 
     @classmethod
-    def of(cls, rows: Rows, weights: Rows, order: int) -> "Weighted":
+    def of(cls, rows: Rows, weights: Rows, order: int) -> Weighted:
         weighted = rows[:order, :] * weights[:, :]
         means = row_means(weighted)
         matrix = principal_axes(weighted, means, order).forward

@@ -39,7 +39,7 @@ class Whitening:
         used = rows.shape[1]
         return rows @ self.forward[:used], self.backward[:, :used] @ np.linalg.pinv(rows)
 
-    def then(self, second: "Whitening") -> "Whitening":
+    def then(self, second: Whitening) -> Whitening:
         """Follow this with a whitening of its own leading components."""
         used = len(second.backward)
         return Whitening(

@@ -24,7 +24,7 @@ from jbss_cli.runtime import Runtime
 
 _AUTO_FIRST_GUESS = 30
 
-Job = tuple[Sequence[OpenRun], Reach, Recipe]
+type Job = tuple[Sequence[OpenRun], Reach, Recipe]
 
 
 @dataclass(frozen=True)

@@ -34,26 +34,26 @@ class Stacks:
     def has_gaps(self) -> bool:
         return any(len(each.missing) for each in self.reduced)
 
-    def subset(self, indices: Sequence[int]) -> "Stacks":
+    def subset(self, indices: Sequence[int]) -> Stacks:
         maps, fitted = self.maps.subset(indices), self.fitted.subset(indices)
         reduced = [self.reduced[index] for index in indices]
         return Stacks(reduced, maps, maps if self.fitted is self.maps else fitted, self.scratch)
 
-    def ready_for(self, method: Method, n_components: int) -> "Stacks":
+    def ready_for(self, method: Method, n_components: int) -> Stacks:
         """With the covariance formed once, if the method will use it."""
         return self.changed(partial(with_covariance_for, method, n_components=n_components))
 
-    def changed(self, change: Callable[[Stack], Stack]) -> "Stacks":
+    def changed(self, change: Callable[[Stack], Stack]) -> Stacks:
         """With a change to what the algorithms see."""
         fitted = change(self.fitted)
         return replace(self, fitted=fitted, maps=fitted if self.fitted is self.maps else self.maps)
 
-    def on_one_thread(self, memory: int) -> "Stacks":
+    def on_one_thread(self, memory: int) -> Stacks:
         alone = partial(replace, workers=Threads(1), memory=memory)
         changed = self.changed(alone)
         return changed if self.fitted is self.maps else replace(changed, maps=alone(self.maps))
 
-    def completed(self, group_maps: Array) -> "Stacks | None":
+    def completed(self, group_maps: Array) -> Stacks | None:
         """If anyone lacks enough of a component to matter: with that predicted for them."""
         basis = orthonormal_columns(group_maps.T)
         matters = [

@@ -29,7 +29,7 @@ def has_baseline(volumes: Array, usable: Array) -> bool:
     if (sample >= 0).mean() > 0.99:
         return True
     sample = sample[evenly(len(sample), _VOLUMES)]
-    return abs(np.median(sample)) > 2 * np.median(sample.std(axis=0))
+    return bool(abs(np.median(sample)) > 2 * np.median(sample.std(axis=0)))
 
 
 def blank_volumes(data: Array) -> Array:
@@ -51,7 +51,7 @@ class Survey:
     """Some values, at unit length: a copy has the same ones, however it was saved."""
 
     @classmethod
-    def of(cls, data: Array, blank: Array) -> "Survey":
+    def of(cls, data: Array, blank: Array) -> Survey:
         rows = np.delete(np.arange(len(data)), blank)
         sample = sample_of(data)[rows]
         usable = np.isfinite(sample).all(axis=0) & (sample != sample[0]).any(axis=0)

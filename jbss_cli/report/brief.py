@@ -12,7 +12,7 @@ from jbss_cli.report.html import render
 from jbss_cli.report.pixels import colour_bar, diverging
 from jbss_cli.results import names
 
-Matrix = list[tuple[str, int, list[Any]]]
+type Matrix = list[tuple[str, int, list[Any]]]
 """Rows of a title, a number and cells; a cell is a colour, a mark and the value."""
 
 

@@ -13,9 +13,9 @@ from jbss_cli.plan.plan import Subject
 WIDTH, HEIGHT = 1000, 100
 _MOST_POINTS = 1000
 
-Tick = tuple[float, str]
+type Tick = tuple[float, str]
 """Per cent along an axis, and the text."""
-Section = tuple[float, float, str]
+type Section = tuple[float, float, str]
 """A named stretch of the x axis: its start and width in per cent, and the name."""
 
 

@@ -14,7 +14,7 @@ from jbss_cli.linalg import Array
 from jbss_cli.report.curves import Curve, curve, structures
 from jbss_cli.report.pixels import Picture, Scale
 
-Views = Sequence[Picture] | Sequence[Curve]
+type Views = Sequence[Picture] | Sequence[Curve]
 
 
 def packed(values: Array) -> str:

@@ -39,12 +39,12 @@ class Scale:
     """Show just the voxels that are not zero, with sharp edges, as significance needs."""
 
     @classmethod
-    def of_maps(cls, maps: Array, threshold: float = THRESHOLD) -> "Scale":
+    def of_maps(cls, maps: Array, threshold: float = THRESHOLD) -> Scale:
         peak = np.percentile(np.abs(maps[..., :: max(1, maps.shape[-1] // 20_000) | 1]), 99.9)
         return cls(threshold, max(threshold + 2, float(np.round(peak))))
 
     @classmethod
-    def of_findings(cls, values: Array) -> "Scale":
+    def of_findings(cls, values: Array) -> Scale:
         sizes = np.abs(values[values != 0]) if values.any() else np.array([1, 2])
         return cls(float(sizes.min()), float(max(sizes.max(), 1.01 * sizes.min())), exact=True)
 

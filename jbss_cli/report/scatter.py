@@ -11,7 +11,7 @@ WIDTH, HEIGHT = 300, 130
 _MOST_PEOPLE = 200
 _COLOURS = ("#1659a8", "#d1600f", "#2b8a3e", "#8a3fb0", "#b02a37", "#6b7280")
 
-Point = tuple[int, int]
+type Point = tuple[int, int]
 
 
 @dataclass(frozen=True)

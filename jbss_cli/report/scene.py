@@ -28,9 +28,7 @@ class Scene:
     what: str = "map"
 
     @classmethod
-    def of_samples(
-        cls, result: Result, meshes: Sequence[Mesh], pixels: int = PAGE_PIXELS
-    ) -> "Scene":
+    def of_samples(cls, result: Result, meshes: Sequence[Mesh], pixels: int = PAGE_PIXELS) -> Scene:
         """The components themselves: maps, or in the temporal domain time courses."""
         if result.temporal:
             painter: Painter = ProfilePainter(result.region, "time point")
@@ -39,7 +37,7 @@ class Scene:
         return cls(painter, result.group_matrix, result.best_matrix)
 
     @classmethod
-    def of(cls, result: Result, meshes: Sequence[Mesh], pixels: int = PAGE_PIXELS) -> "Scene":
+    def of(cls, result: Result, meshes: Sequence[Mesh], pixels: int = PAGE_PIXELS) -> Scene:
         """On a brain if that can be done: in the temporal domain, where subjects share a space."""
         if not (result.temporal and result.plan.geometry.description and result.mixing_maps):
             return cls.of_samples(result, meshes, pixels)

@@ -119,7 +119,7 @@ class Slicer(Painter):
         return [part | {"stored": stored}]
 
     def _volume(self, values: Array) -> Array:
-        return np.append(values, 0).astype(np.float32)[self.samples]
+        return np.pad(values, (0, 1)).astype(np.float32)[self.samples]
 
     def _slice(self, values: Array, axis: int, voxel: Sequence[int], scale: Scale) -> Picture:
         """On a tilted grid, the coordinate holds only at that voxel."""

@@ -31,7 +31,7 @@ class _View:
     labels: tuple[str, str, str]
 
     @classmethod
-    def of(cls, mesh: Mesh, samples: Array, side: str | None, lateral: bool, width: int) -> "_View":
+    def of(cls, mesh: Mesh, samples: Array, side: str | None, lateral: bool, width: int) -> _View:
         facing = (
             1 if lateral == (side == "right") else -1
         )  # the end of the x axis that we look from
@@ -61,7 +61,7 @@ class _View:
         return np.take_along_axis(self.samples, self.weights.argmax(axis=2)[..., None], 2)[..., 0]
 
     def picture(self, values: Array, scale: Scale) -> Picture:
-        values = np.append(values, 0).astype(np.float32)
+        values = np.pad(values, (0, 1)).astype(np.float32)
         if scale.exact:
             shown = values[self.nearest]
         else:
@@ -104,7 +104,7 @@ class SurfacePainter(Painter):
         return cortex + self.slicer.one(values[self.deep], scale, centred_on[self.deep])
 
     def one(self, values: Array, scale: Scale, centred_on: Array) -> list[Picture]:
-        strong = np.append(np.square(np.maximum(centred_on, 0)), 0)
+        strong = np.pad(np.square(np.maximum(centred_on, 0)), (0, 1))
         if self.slicer and 2 * strong[self.deep].sum() >= strong.sum():
             return self.slicer.one(values[self.deep], scale, centred_on[self.deep])
         return [

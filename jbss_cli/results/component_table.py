@@ -27,7 +27,7 @@ class ComponentTable:
     rows: list[list[str]]
 
     @classmethod
-    def read(cls, path: Path) -> "ComponentTable":
+    def read(cls, path: Path) -> ComponentTable:
         text = read_text(path)
         for delimiter in "\t;,":
             header, *rows = [*csv.reader(io.StringIO(text, ""), delimiter=delimiter)] or [[]]
@@ -39,7 +39,7 @@ class ComponentTable:
         raise DataError(f"{path}: its first line has no column '{KEY}'. Put that back.")
 
     @classmethod
-    def read_or_start(cls, path: Path) -> "ComponentTable":
+    def read_or_start(cls, path: Path) -> ComponentTable:
         return cls.read(path) if path.exists() else cls([KEY], [])
 
     def write(self, path: Path) -> None:

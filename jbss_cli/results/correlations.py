@@ -23,7 +23,7 @@ _BLOCK_VALUES = 2**24
 class ScvCorrelations(NDArrayOperatorsMixin):
     """Stands for an N×K×K array, which in a large study would dwarf the maps it comes from."""
 
-    result: "Result"
+    result: Result
     ndim = 3
     dtype = np.dtype(np.float32)
 

@@ -46,7 +46,7 @@ class _OnDisk:
 
 @contextmanager
 def maps_by_component(
-    result: "Result",
+    result: Result,
     components: Sequence[int],
     gains: Array | None,
     workers: Workers,

@@ -57,7 +57,7 @@ class Stamp:
     digest: bytes
 
     @classmethod
-    def read(cls, path: Path) -> tuple["Stamp", bytes]:
+    def read(cls, path: Path) -> tuple[Stamp, bytes]:
         status, content = _status(path), path.read_bytes()
         return cls(status, hashlib.sha256(content).digest()), content
 

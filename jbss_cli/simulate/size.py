@@ -24,7 +24,7 @@ class Size:
     on_disk: int
 
     @classmethod
-    def of(cls, options: Simulation) -> "Size":
+    def of(cls, options: Simulation) -> Size:
         if (is_gaussian := options.model == "gaussian") and not options.mask:
             n_samples, n_voxels = 2 * [options.samples or DEFAULT_SAMPLES]
         else:

@@ -37,7 +37,7 @@ class Truth:
     """3D. The sources' columns are `volume[mask]`."""
 
     @classmethod
-    def read(cls, path: Path) -> "Truth":
+    def read(cls, path: Path) -> Truth:
         with damage_named(path), open_file(path) as file:
             if not {"mixing", "sources", "mask"} <= set(file):
                 raise DataError(f"{path}: not a truth.h5 written by `jbss hybrid`.")

@@ -50,7 +50,7 @@ class Contender:
     method: Method
 
     @classmethod
-    def parse(cls, text: str, shared: Method) -> "Contender":
+    def parse(cls, text: str, shared: Method) -> Contender:
         """From a row's name, which is an algorithm or `algorithm+start`."""
         first, _, init = text.partition("+")
         name = choose(first, ROWS, "algorithm")

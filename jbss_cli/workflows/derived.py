@@ -24,7 +24,7 @@ class Derived:
     progress: Progress
 
     @classmethod
-    def of(cls, result: Result, components: Sequence[str], progress: Progress) -> "Derived":
+    def of(cls, result: Result, components: Sequence[str], progress: Progress) -> Derived:
         labels = labels_of(result)
         chosen = components_in_use(labels, components, progress)
         return cls(result, [labels[index] for index in chosen], progress)

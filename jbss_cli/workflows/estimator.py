@@ -61,7 +61,7 @@ class JBSS(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
     seed: int = 0
     subject_components: int | None = None
     normalise: bool | None = None
-    mask: "MaskLike | None" = None
+    mask: MaskLike | None = None
     key: str | None = None
     time_axis: int | None = None
     voxel_order: str | None = None
@@ -84,7 +84,7 @@ class JBSS(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
     report: bool = True
     overwrite: bool = False
 
-    def fit(self, X: Scans, y: object = None, confounds: "Confounds | None" = None) -> Self:
+    def fit(self, X: Scans, y: object = None, confounds: Confounds | None = None) -> Self:
         """Find the group's maps in a list of paths, images or M×T arrays. `y` is not used."""
         with Holder() as holder:
             given = self.get_params(deep=False) | {"files": X}
@@ -105,7 +105,7 @@ class JBSS(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         self.components_, self.components_img_, self.mask_img_ = _as_nilearn_has_them(learnt)
         return self
 
-    def transform(self, X: Scans, confounds: "Confounds | None" = None) -> list[Array]:
+    def transform(self, X: Scans, confounds: Confounds | None = None) -> list[Array]:
         """Each scan's M×N time courses, as `jbss apply` finds them, with a row per kept volume."""
         self._check_fitted()
         with Holder() as holder:
@@ -118,7 +118,7 @@ class JBSS(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
             return [self._time_courses(*each, progress) for each in zip(paths, tables)]
 
     def fit_transform(
-        self, X: Scans, y: object = None, confounds: "Confounds | None" = None
+        self, X: Scans, y: object = None, confounds: Confounds | None = None
     ) -> list[Array]:
         """`fit`, then `transform`: training scans are treated just as later ones will be."""
         X, confounds = _reusable(X), _reusable(confounds)
@@ -139,7 +139,7 @@ class JBSS(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         if not hasattr(self, "_learnt"):
             raise UnfittedError("This JBSS is not fitted yet. Call fit first.")
 
-    def _tables(self, confounds: "Confounds | None") -> Any:
+    def _tables(self, confounds: Confounds | None) -> Any:
         own = self.confounds
         if own is not None and not (isinstance(own, PathLike) and is_pattern([str(own)])):
             raise UsageError(

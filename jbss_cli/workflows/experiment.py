@@ -43,7 +43,7 @@ class Panel:
     quick_values: Sequence[float]
     quick_fixed: dict[str, Any] = field(default_factory=dict)
 
-    def quick(self) -> "Panel":
+    def quick(self) -> Panel:
         return replace(self, fixed=self.fixed | self.quick_fixed, values=self.quick_values)
 
     @property

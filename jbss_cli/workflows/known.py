@@ -34,7 +34,7 @@ class Known:
     """By the earlier fit."""
 
     @classmethod
-    def read(cls, guides: Guides, earlier: Result | None = None) -> "Known":
+    def read(cls, guides: Guides, earlier: Result | None = None) -> Known:
         truth = Truth.read(Path(guides.truth)) if guides.truth else None
         path = str(earlier.folder) if earlier else guides.reference
         reference = Reference(path, earlier is not None) if path else None
@@ -42,7 +42,7 @@ class Known:
         return cls(truth, templates, reference, earlier, _labels(path, earlier), learnt)
 
     @classmethod
-    def following(cls, learnt: Learnt) -> "Known":
+    def following(cls, learnt: Learnt) -> Known:
         """A fit that has no folder."""
         return cls(None, None, Reference("", is_result=True), None, [], learnt)
 

@@ -22,7 +22,7 @@ class Learnt:
     converged: bool
 
     @classmethod
-    def of_result(cls, result: Result) -> "Learnt":
+    def of_result(cls, result: Result) -> Learnt:
         record = result.record
         normalised = _most([subject.normalised for subject in record.subjects])
         return cls(
@@ -31,7 +31,7 @@ class Learnt:
         )  # fmt: skip
 
     @classmethod
-    def of_fit(cls, cohort: Cohort, fit: Fit) -> "Learnt":
+    def of_fit(cls, cohort: Cohort, fit: Fit) -> Learnt:
         plan, samples = cohort.plan, cohort.samples
         fixed = FixedRegion(cohort.regions[0], samples.mask, plan.geometry.template)
         normalised = _most([each.weights is not None for each in cohort.reduced])

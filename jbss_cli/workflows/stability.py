@@ -99,7 +99,7 @@ def stability(
             for own in progress.track("random starts", rng.integers(2**31, size=starts), starts):
                 # Lags that only the usual start took have no part in a random one.
                 anew = replace(
-                    method, init="random", seed=own, lags=method.lags * method.entry.lagged
+                    method, init="random", seed=int(own), lags=method.lags * method.entry.lagged
                 )
                 restarts.append(refit(stacks, anew))
 

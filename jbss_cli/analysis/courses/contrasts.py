@@ -56,7 +56,7 @@ def _parse(text: str, conditions: Sequence[str]) -> Array:
 
     try:
         weights = value(ast.parse(coded[:_LONGEST].strip(), mode="eval").body)
-    except (SyntaxError, RecursionError):
+    except SyntaxError, RecursionError:
         raise wrong from None
     if len(coded) > _LONGEST or not (weights.ndim and weights.any()):
         raise wrong

@@ -35,7 +35,7 @@ class Events:
     """Rows without an onset or a condition."""
 
     @classmethod
-    def read(cls, path: Path, column: str | None) -> "Events":
+    def read(cls, path: Path, column: str | None) -> Events:
         table = read_table(path)
         onsets, durations = table.numbers([table.index("onset"), table.index("duration")]).T
         named = table.index(column) if column else table.find("trial_type")

@@ -24,7 +24,7 @@ class Design:
     """From raw volumes to kept ones."""
 
     @classmethod
-    def of(cls, regressors: dict[str, Array], cleaner: Cleaner, name: str) -> "Design":
+    def of(cls, regressors: dict[str, Array], cleaner: Cleaner, name: str) -> Design:
         """Without the conditions of which scrubbing or cleaning has left nothing."""
         raw = np.array(list(regressors.values())).reshape(-1, cleaner.run.n_volumes).T
         task = cleaner(raw[cleaner.run.skipped :])
@@ -51,7 +51,7 @@ class Estimates:
     df: Array
 
     @classmethod
-    def summed(cls, parts: list["Estimates"]) -> "Estimates":
+    def summed(cls, parts: list[Estimates]) -> Estimates:
         variances = np.sum([each.variances for each in parts], axis=0)
         spread = np.sum([np.square(each.variances) / each.df for each in parts], axis=0)
         df = np.square(variances) / np.maximum(spread, 1e-300)

@@ -57,7 +57,7 @@ class Stretch:
                 (rows @ rows.mT).reshape(len(rows), -1).take(pairs, axis=1).clip(-0.999, 0.999)
             )
 
-    def surrogate(self, rng: np.random.Generator) -> "Stretch":
+    def surrogate(self, rng: np.random.Generator) -> Stretch:
         """One random sign for all components at each frequency keeps every cross-spectrum.
 
         Of cosines, since Fourier's would join the ends, and spread that jump over all frequencies.
@@ -67,12 +67,12 @@ class Stretch:
         signs = rng.choice(np.array([-1, 1], "f4"), (len(self.values), 1))
         return replace(self, values=idct(signs * dct(self.values, axis=0), axis=0))
 
-    def trimmed(self) -> "Stretch":
+    def trimmed(self) -> Stretch:
         """Without the ends, at which filters ring."""
         lost = min(self.width // 4, (len(self.values) - self.width) // 2)
         return replace(self, values=self.values[lost : len(self.values) - lost])
 
-    def levelled(self) -> "Stretch":
+    def levelled(self) -> Stretch:
         """Gaussian by rank, and every volume of one size: spikes must not pass for states."""
         from scipy.special import ndtri
 
@@ -80,7 +80,7 @@ class Stretch:
         return replace(self, values=unit_rows(ndtri((ranks + 0.5) / len(ranks))).astype("f4"))
 
 
-Dataset = list[Stretch]
+type Dataset = list[Stretch]
 
 
 def stretches(runs: Sequence[Series], seconds: float) -> Dataset:

@@ -37,7 +37,7 @@ class Templates:
     """By number. Some may have none."""
 
     @classmethod
-    def read(cls, guides: Guides) -> "Templates | None":
+    def read(cls, guides: Guides) -> Templates | None:
         path, table = guides.templates, guides.template_labels
         if path is None:
             return None

@@ -14,7 +14,7 @@ class Neighbours:
     """For each sample, its later neighbours, padded with −1."""
 
     @classmethod
-    def of(cls, edges: Array, mask: Array) -> "Neighbours":
+    def of(cls, edges: Array, mask: Array) -> Neighbours:
         """From 2×E pairs of a space's features."""
         size = int(mask.sum())
         inside = np.sort(edges_inside(edges, mask), axis=0)

@@ -19,7 +19,7 @@ from jbss_cli.workers import Workers
 
 ALPHA = 0.05
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,7 +33,7 @@ _SURELY_AN_ID = 4
 """Digits. Shorter numbers also count runs, sites and cages."""
 _MOST_OCCASIONS = 6
 
-Person = tuple[str, ...]
+type Person = tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -63,10 +63,10 @@ class Model:
         return len(self.between_nuisance)
 
     @cached_property
-    def unweighted(self) -> "Basis":
+    def unweighted(self) -> Basis:
         return self.weighted(np.ones(self.n_people))
 
-    def weighted(self, weights: Array) -> "Basis":
+    def weighted(self, weights: Array) -> Basis:
         """With each person's rows times their weight."""
         within = np.ones((len(self.person), 1)) if self.within is None else self.within
         adjusted = span_of(self.between_nuisance * weights[:, None])

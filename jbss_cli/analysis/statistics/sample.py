@@ -25,7 +25,7 @@ class Sample:
     covariates: Sequence[Variable]
     id_column: str | None
 
-    def among(self, kept: Array) -> "Sample":
+    def among(self, kept: Array) -> Sample:
         return replace(
             self,
             datasets=self.datasets[kept],

@@ -15,7 +15,7 @@ from jbss_cli.io.table import Table, tidy
 from jbss_cli.linalg import Array
 from jbss_cli.options import Statistics
 
-Cell = str | float | None
+type Cell = str | float | None
 
 # "None" is a level, as in medication.
 _ABSENT = (MISSING - {"none"}) | {
@@ -43,7 +43,7 @@ class Variable:
             return (self.values[:, None] == np.arange(1, len(self.levels))).astype(float)
         return (self.values - self.values.mean())[:, None]
 
-    def among(self, kept: Array) -> "Variable":
+    def among(self, kept: Array) -> Variable:
         if not self.levels:
             return replace(self, values=self.values[kept])
         present, values = np.unique(self.values[kept], return_inverse=True)
