@@ -47,9 +47,8 @@ def try_starts(
         enter("leading", swept(leading))
     scores.setdefault("leading", scores["accm"])
     # Among few samples noise has strong eigenvectors, and the sweeps can spoil a good start.
-    if group.has_few_samples and judge.information(leading) > max(scores.values()) * (
-        1 + WORTHWHILE
-    ):
+    to_beat = max(scores.values()) * (1 + WORTHWHILE)
+    if group.has_few_samples and judge.information(leading) > to_beat:
         enter("leading", Solution(leading))
     # Starts that end at one point differ by rounding, which must not decide between them.
     winner = "leading" if scores["leading"] > scores["accm"] + _ROUNDING else "accm"

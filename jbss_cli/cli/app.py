@@ -73,6 +73,7 @@ def _run() -> None:
 
     display.begin(sys.argv[1:])
     try:
+        _refuse_empty(sys.argv[1:])
         if status := app(prog_name="jbss", standalone_mode=False):
             display.fail("Interrupted.", status)
         else:
@@ -88,6 +89,16 @@ def _run() -> None:
         display.fail(f"A fault in jbss: {error!r}", 1)
         raise
     sys.exit(status)
+
+
+def _refuse_empty(arguments: list[str]) -> None:
+    """An unset shell variable gives one. As a path it would mean the current folder."""
+    for before, each in zip(["jbss", *arguments], arguments):
+        name, equals, value = each.partition("=")
+        if not each or (name.startswith("--") and equals and not value):
+            raise UsageError(
+                f"The value after {name or before} is empty. Give one, or leave the option out."
+            )
 
 
 def _message(error: Exception) -> str:

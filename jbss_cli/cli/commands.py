@@ -22,7 +22,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for _name in _COMMANDS:
-    app.command(_name)(for_pipelines(import_module(f"{__package__}.{_name}").command))
+    _command = import_module(f"{__package__}.{_name}").command
+    # Given here, a summary is wrapped and not cut short.
+    app.command(_name, short_help=(_command.__doc__ or "").partition("\n")[0])(
+        for_pipelines(_command)
+    )
 
 
 def _print_version(asked: bool) -> None:

@@ -209,6 +209,11 @@ INPUTS = {
 
 def as_paths(arguments: Mapping[str, Any], holder: Holder) -> dict[str, Any]:
     """The arguments, with a path for each input that is in memory."""
+    for name, value in arguments.items():
+        # As a path it would mean the current folder, and as a filter everyone.
+        values = value if isinstance(value, list | tuple) and name != "template_labels" else [value]
+        if any(isinstance(each, str) and not each for each in values):
+            raise UsageError(f"{name} is given an empty string. Give a value, or leave it out.")
     return {
         name: INPUTS[name].as_paths(value, name, holder)
         if name in INPUTS and (value is not None or name == "files")

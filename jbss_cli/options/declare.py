@@ -77,8 +77,10 @@ def number(lowest: float, highest: float = math.inf, *, whole: bool = False) -> 
     def check(value: Any, name: str) -> float:
         if isinstance(value, bool) or not isinstance(value, Real) or (whole and value % 1):
             raise UsageError(f"{name} takes a {'whole ' * whole}number, not {value!r}.")
-        if not (lowest <= float(value) <= highest and math.isfinite(value)):
-            most = f" and at most {highest:,.15g}" * (highest < math.inf)
+        if not math.isfinite(value):
+            raise UsageError(f"{name} must be finite, not {value}.")
+        if not lowest <= float(value) <= highest:
+            most = f" and at most {highest:,}" * (highest < math.inf)
             raise UsageError(f"{name} must be at least {lowest:g}{most}, not {value}.")
         return (int if whole else float)(value)  # type: ignore[call-overload]
 
@@ -97,6 +99,8 @@ def several(*choices: str) -> Kind:
     """Of these choices, or of anything if there are none."""
 
     def check(values: Any, name: str) -> tuple[str, ...] | None:
+        if isinstance(values, str | list | tuple) and values and not listed(values):
+            raise UsageError(f"{name} lists nothing. Give a value, or leave it out.")
         found = (choose(each, choices, name) if choices else each for each in listed(values))
         return tuple(dict.fromkeys(found)) or None
 

@@ -112,10 +112,10 @@ class Method(Group):
 
 
 def _count_or_auto(value: Any, name: str) -> int | str:
-    if value == "auto":
-        return value
+    if str(value).lower() == "auto":
+        return "auto"
     if isinstance(value, str) and not value.removeprefix("-").isdecimal():
-        raise UsageError(f"{name} takes a number or auto, not '{value}'.")
+        raise UsageError(f"{name} takes a whole number or auto, not '{value}'.")
     return whole(1).check(int(value) if isinstance(value, str) else value, name)
 
 

@@ -1,5 +1,7 @@
 """Figures for a paper: maps on a brain, or the connectivity matrix."""
 
+import logging
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.text import Text
 
 from jbss_cli.linalg import Array
 from jbss_cli.report.curves import Curve
@@ -66,7 +70,7 @@ def save_panels(
             _colour_bar(figure, place(_WIDTH / 2 - 1.25, 0.38, 2.5, 0.1), scale, unit, signed)
         elif has_bar:
             figure.text(0.5, 0.3 / total, unit, ha="center")
-        figure.savefig(path)
+        _save(figure, path)
 
 
 def save_matrix(path: Path, values: Array, titles: Sequence[str], unit: str) -> None:
@@ -79,7 +83,20 @@ def save_matrix(path: Path, values: Array, titles: Sequence[str], unit: str) -> 
         axes.set_xticks(range(len(titles)), titles, rotation=90)
         axes.set_yticks(range(len(titles)), titles)
         figure.colorbar(image, label=unit, shrink=0.5)
+        _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from font")
         figure.savefig(path)
+    font = get_font(findfont(FontProperties()))
+    letters = {letter for text in figure.findobj(Text) for letter in text.get_text()}
+    lacking = sorted(c for c in letters if c.isprintable() and not font.get_char_index(ord(c)))
+    if lacking and path.suffix.lower() != ".svg":
+        logging.getLogger("jbss_cli").warning(
+            "The figure's font lacks %s. Save it as .svg, where text stays text.", "".join(lacking)
+        )
 
 
 def _pictures(panel: Panel) -> list[Picture]:

@@ -58,6 +58,16 @@ def test_a_subject_a_name_and_connectivity(files):
         jbss_cli.figure("out", "c.svg", subject="sub-9")
 
 
+def test_letters_that_the_font_lacks_are_named_once(files, caplog):
+    run(files)
+    Path("out/labels.tsv").write_text("component\tname\n1\t視覚\n2\tcórtex\n", encoding="utf-8")
+    assert "1 視覚" in texts(jbss_cli.figure("out", "a.svg"))
+    assert "font lacks" not in caplog.text
+    jbss_cli.figure("out", "b.png")
+    jbss_cli.figure("out", "c.pdf", connectivity=True)
+    assert caplog.text.count("font lacks 視覚. Save it as .svg") == 2
+
+
 def test_a_personal_map_is_called_so(files):
     result = run(files, personalise=True)
     one = texts(jbss_cli.figure(result, "a.svg", components=1, subject="sub-2"))
