@@ -188,7 +188,7 @@ def compare(
     files: Scans,
     output: PathLike = "jbss_compare",
     *,
-    algos: Sequence[str] = (),
+    algos: Sequence[str] | None = None,
     progress: Progress | None = None,
     max_iter: int | None = None,
     tol: float | None = None,

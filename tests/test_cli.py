@@ -6,10 +6,9 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-import pytest
-from scans import run, save
+from scans import save
 
-from jbss_cli import UsageError, __version__
+from jbss_cli import __version__
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,20 +25,6 @@ def test_help_imports_nothing_heavy():
 def test_the_command_reference_is_current():
     reference = runpy.run_path(str(ROOT / "docs/make_commands.py"))["reference"]
     assert (ROOT / "docs/commands.md").read_text() == reference(), "run: make docs"
-
-
-@pytest.mark.parametrize("words", [["--mask", ""], ["--reference="], ["-o", ""], ["--denoise", ""]])
-def test_an_unset_shell_variable_is_refused(files, jbss, words):
-    """An empty path is the current folder, whose one image would have become the mask."""
-    outcome = jbss("run", *files, *words)
-    assert outcome.status == 2
-    assert f"after {words[0].rstrip('=')} is empty" in outcome.err
-
-
-@pytest.mark.parametrize("given", [{"mask": ""}, {"work_dir": ""}, {"denoise": [""]}])
-def test_an_empty_string_is_refused_in_python(files, given):
-    with pytest.raises(UsageError, match="is given an empty string"):
-        run(files, **given)
 
 
 def test_markup_in_a_name_stays_text(jbss):

@@ -95,10 +95,9 @@ def _refuse_empty(arguments: list[str]) -> None:
     """An unset shell variable gives one. As a path it would mean the current folder."""
     for before, each in zip(["jbss", *arguments], arguments):
         name, equals, value = each.partition("=")
-        if not each or (name.startswith("--") and equals and not value):
-            raise UsageError(
-                f"The value after {name or before} is empty. Give one, or leave the option out."
-            )
+        if not (value if name.startswith("--") and equals else each).strip():
+            name = name.strip() or before
+            raise UsageError(f"The value after {name} is empty. Give one, or leave the option out.")
 
 
 def _message(error: Exception) -> str:

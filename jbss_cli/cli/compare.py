@@ -27,7 +27,7 @@ def command(
     """Run several algorithms on one cohort, read and reduced once."""
     scans = shared.inputs(files, files_from)
     with display.progress_bars() as progress:
-        rows = jbss_cli.compare(scans, output, algos=algos or (), progress=progress, **options)
+        rows = jbss_cli.compare(scans, output, algos=algos, progress=progress, **options)
     display.print_rows(rows)
     display.say(f"Table: {output / 'comparison.tsv'}")
     return rows

@@ -39,9 +39,10 @@ def takes(*options: str | Field[Any]) -> Callable[[Command], Command]:
         own = {n: p for n, p in signature.parameters.items() if p.kind is not p.VAR_KEYWORD}
 
         def with_given(**values: Any) -> object:
-            return command(
-                **{n: value for n, value in values.items() if n in own or value is not None}
-            )
+            given = {n: v for n, v in values.items() if n not in own and v is not None}
+            # As text, since the library cannot tell Path(".") from an empty path.
+            given = {n: str(v) if isinstance(v, Path) else v for n, v in given.items()}
+            return command(**{n: v for n, v in values.items() if n in own}, **given)
 
         with_given.__doc__ = command.__doc__
         with_given.__signature__ = signature.replace(parameters=[*own.values(), *added])  # type: ignore[attr-defined]

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -12,6 +12,7 @@ import nibabel as nib
 import numpy as np
 
 from jbss_cli.errors import UsageError
+from jbss_cli.interface.empty import check_filled
 from jbss_cli.io.formats import stem
 from jbss_cli.io.held import UNLABELLED, Holder
 from jbss_cli.io.objects import is_image
@@ -100,11 +101,18 @@ def _is_as_saved(image: Any, file: str) -> bool:
     return False
 
 
+def _maps(value: Any, name: str, holder: Holder) -> Any:
+    # A folder's images are read as volumes, and Path("") is the current folder.
+    if isinstance(value, Path) and value == Path():
+        raise UsageError(f"{name} is given an empty path. Name an image, or leave it out.")
+    return _image(value, name, holder)
+
+
 def _mask(value: Any, name: str, holder: Holder) -> Any:
     if isinstance(value, np.ndarray) and value.ndim == 1:
         value = value[None]
     if not hasattr(value, "mask_img"):
-        return _image(value, name, holder)
+        return _maps(value, name, holder)
     if any(hasattr(value, each) for each in ("labels_img", "maps_img", "seeds")):
         raise _wrong(name, "a masker of voxels, such as NiftiMasker", value)
     if (image := getattr(value, "mask_img_", value.mask_img)) is None:
@@ -200,7 +208,7 @@ INPUTS = {
     "confounds": Input("Confounds", _confounds),
     "events": Input("Sequence[TableLike] | TableLike", _confounds),
     "template_labels": Input("TableLike | Sequence[str]", _names),
-    **dict.fromkeys(("reference", "templates", "sources"), Input("ImageLike", _image)),
+    **dict.fromkeys(("reference", "templates", "sources"), Input("ImageLike", _maps)),
     **dict.fromkeys(("participants", "features"), Input("TableLike", _table)),
     **dict.fromkeys(("output", "derivatives", "truth", "work_dir"), Input("PathLike", _path)),
 }
@@ -209,14 +217,10 @@ INPUTS = {
 
 def as_paths(arguments: Mapping[str, Any], holder: Holder) -> dict[str, Any]:
     """The arguments, with a path for each input that is in memory."""
+    converted = {}
     for name, value in arguments.items():
-        # As a path it would mean the current folder, and as a filter everyone.
-        values = value if isinstance(value, list | tuple) and name != "template_labels" else [value]
-        if any(isinstance(each, str) and not each for each in values):
-            raise UsageError(f"{name} is given an empty string. Give a value, or leave it out.")
-    return {
-        name: INPUTS[name].as_paths(value, name, holder)
-        if name in INPUTS and (value is not None or name == "files")
-        else value
-        for name, value in arguments.items()
-    }
+        if name in INPUTS and (value is not None or name == "files"):
+            value = INPUTS[name].as_paths(value, name, holder)
+        converted[name] = list(value) if isinstance(value, Iterator) else value
+        check_filled(name, converted[name])
+    return converted

@@ -8,6 +8,7 @@ from dataclasses import Field
 from functools import wraps
 from typing import Any, cast
 
+from jbss_cli.interface.empty import check_steps_named
 from jbss_cli.interface.inputs import INPUTS, as_paths
 from jbss_cli.io.held import Holder
 from jbss_cli.options import DECLARED
@@ -34,7 +35,10 @@ def public[Function: Callable[..., Any]](
         def call(*arguments: Any, **keywords: Any) -> Any:
             signature.bind(*arguments, **keywords)  # for Python's own errors
             with Holder() as holder:
-                return function(**as_paths(dict(zip(positional, arguments)) | keywords, holder))
+                given = as_paths(dict(zip(positional, arguments)) | keywords, holder)
+                if inherited:
+                    check_steps_named(given.get("denoise"))
+                return function(**given)
 
         added = [_parameter(each, inherited) for each in declared if each.name not in own]
         parameters = [*map(_widened, own.values()), *added]

@@ -34,5 +34,7 @@ def read_lines(path: Path) -> list[str]:
 def read_file_list(path: Path) -> list[Path]:
     """One path a line, relative to the current folder as on a command line."""
     names = [line.strip("\"'") for line in read_lines(path)]
+    if not names:
+        raise DataError(f"{path}: lists no files. Check how the list was made.")
     spellings = [[n, *(unicodedata.normalize(form, n) for form in ("NFC", "NFD"))] for n in names]
     return [next((p for p in map(Path, each) if p.exists()), Path(each[0])) for each in spellings]

@@ -79,10 +79,11 @@ def number(lowest: float, highest: float = math.inf, *, whole: bool = False) -> 
             raise UsageError(f"{name} takes a {'whole ' * whole}number, not {value!r}.")
         if not math.isfinite(value):
             raise UsageError(f"{name} must be finite, not {value}.")
-        if not lowest <= float(value) <= highest:
+        plain = (int if whole else float)(value)  # type: ignore[call-overload]
+        if not lowest <= plain <= highest:
             most = f" and at most {highest:,}" * (highest < math.inf)
             raise UsageError(f"{name} must be at least {lowest:g}{most}, not {value}.")
-        return (int if whole else float)(value)  # type: ignore[call-overload]
+        return plain
 
     return Kind(int if whole else float, check)
 

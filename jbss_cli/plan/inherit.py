@@ -40,7 +40,7 @@ def inherited_options(
     progress: Progress,
 ) -> Options:
     """The plan's reading, cleaning and reduction, under the options that were `given` now."""
-    given = {name: value for name, value in given.items() if _is_given(value)}
+    given = {name: value for name, value in given.items() if value is not None}
     saved = asdict(plan.reading) | asdict(plan.cleaning) | asdict(plan.reduction)
     del saved["personalise"]  # an output to ask for, and no part of preparing scans
     saved["smooth"] = plan.runs[0].smooth
@@ -79,10 +79,6 @@ def inherited_options(
             )
             return Options.among(kept | given | {"tr": None}, asked=given)
     return options
-
-
-def _is_given(value: object) -> bool:
-    return bool(value) if isinstance(value, list | tuple) else value is not None
 
 
 def _stated_trs(paths: Sequence[Path], options: Options, mask: Region | None) -> set[float | None]:

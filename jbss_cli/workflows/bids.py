@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jbss_cli.interface.empty import check_steps_named
 from jbss_cli.interface.public import public
 from jbss_cli.io.bids import is_cleaned
 from jbss_cli.options import COMMANDS, Options, PathLike, check_keywords, listed
@@ -48,6 +49,7 @@ def run_bids(
         "res": res, "den": den,
     }  # fmt: skip
     check_keywords("bids", options)
+    check_steps_named(options.get("denoise"))
     wanted = {key: listed(values) for key, values in chosen.items()}
     runs, absent = find_runs(
         Path(derivatives), wanted | parse_selection(listed(select)), separate_runs

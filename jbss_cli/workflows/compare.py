@@ -83,7 +83,7 @@ def compare(
     files: Iterable[PathLike],
     output: PathLike = "jbss_compare",
     *,
-    algos: Sequence[str] = (),
+    algos: Sequence[str] | None = None,
     progress: Progress | None = None,
     max_iter: int | None = None,
     tol: float | None = None,

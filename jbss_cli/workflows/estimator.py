@@ -87,10 +87,10 @@ class JBSS(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
     def fit(self, X: Scans, y: object = None, confounds: Confounds | None = None) -> Self:
         """Find the group's maps in a list of paths, images or M×T arrays. `y` is not used."""
         with Holder() as holder:
-            given = self.get_params(deep=False) | {"files": X}
-            given = as_paths(given | {"confounds": self._tables(confounds)}, holder)
-            request, output = Request.of(given.pop("files")), given.pop("output")
-            asked = {name: v for name, v in given.items() if not _is_default(name, v)}
+            given = self.get_params(deep=False) | {"confounds": self._tables(confounds)}
+            given = {name: v for name, v in given.items() if not _is_default(name, v)}
+            asked = as_paths(given | {"files": X}, holder)
+            request, output = Request.of(asked.pop("files")), asked.pop("output", None)
             # A scan is a sample to scikit-learn, so runs stay apart even in HCP's folders.
             options = Options.among(asked | {"join_runs": False}, asked)
             if output is None:
@@ -177,7 +177,7 @@ JBSS.__doc__ = with_options(
 
 
 def _is_default(name: str, value: object) -> bool:
-    default = DECLARED[name].default
+    default = getattr(JBSS, name)
     return type(value) is type(default) and value == default
 
 
