@@ -62,7 +62,12 @@ def test_the_transformer_refuses_them_too(files):
 @pytest.mark.parametrize("name", ["participant_label", "task", "denoise"])
 def test_a_choice_of_none_does_not_become_the_default(derivatives, name):
     with pytest.raises(UsageError, match=f"{name} is given an empty list"):
-        jbss_cli.run_bids("deriv", "out", **{name: []})
+        jbss_cli.run_bids("prep", "out", **{name: []})
+
+
+def test_a_comma_alone_selects_nobody(derivatives):
+    with pytest.raises(UsageError, match="session is given an empty string"):
+        jbss_cli.run_bids("prep", "out", session=", ")
 
 
 def test_nor_does_it_for_a_saved_result(clean, files):

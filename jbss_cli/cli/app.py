@@ -95,8 +95,8 @@ def _refuse_empty(arguments: list[str]) -> None:
     """An unset shell variable gives one. As a path it would mean the current folder."""
     for before, each in zip(["jbss", *arguments], arguments):
         name, equals, value = each.partition("=")
-        if not (value if name.startswith("--") and equals else each).strip():
-            name = name.strip() or before
+        if not (value if name.startswith("--") and equals else each).strip(", \t\n"):
+            name = name if each.startswith("--") else before
             raise UsageError(f"The value after {name} is empty. Give one, or leave the option out.")
 
 

@@ -15,7 +15,7 @@ _NONE_BY_DEFAULT = frozenset(
 def check_filled(name: str, value: Any) -> None:
     is_single = isinstance(value, str) or getattr(value, "ndim", 1) == 0
     items = list(value) if isinstance(value, Collection) and not is_single else [value]
-    if any(isinstance(each, str) and not each.strip() for each in items):
+    if any(isinstance(each, str) and not each.replace(",", "").strip() for each in items):
         raise UsageError(f"{name} is given an empty string. Give a value, or leave it out.")
     if not items and name not in (*_NONE_BY_DEFAULT, "files"):
         raise UsageError(f"{name} is given an empty list. Give a value, or leave it out.")

@@ -100,8 +100,6 @@ def several(*choices: str) -> Kind:
     """Of these choices, or of anything if there are none."""
 
     def check(values: Any, name: str) -> tuple[str, ...] | None:
-        if isinstance(values, str | list | tuple) and values and not listed(values):
-            raise UsageError(f"{name} lists nothing. Give a value, or leave it out.")
         found = (choose(each, choices, name) if choices else each for each in listed(values))
         return tuple(dict.fromkeys(found)) or None
 

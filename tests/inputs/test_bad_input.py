@@ -124,7 +124,7 @@ def test_what_cannot_fit_in_memory(files, refused):
         ("-n 0", "--n-components must be at least 1"),
         ("-n many", "takes a whole number or auto"),
         ("--smooth inf", "must be finite"),
-        ("--denoise ,", "lists nothing"),
+        ("--denoise ,", "after --denoise is empty"),
         ("--smooth -1", "--smooth must be at least 0"),
         ("--max-memory lots", "Write it like 1.5GB"),
         ("--jobs 0", "--jobs must be at least 1"),
