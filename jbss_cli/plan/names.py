@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,7 +20,9 @@ _DIRECTION = re.compile(rf"(?<=[-_])()(lr|rl|ap|pa){_END}")
 _IF_NOT_ALONE = re.compile(rf"{_START}(time|tp|day|week|month|rest)[-_]?(\d+){_END}")
 """These number occasions beside another number, and people otherwise."""
 _SUBJECT = re.compile(rf"{_START}(?:sub-(?=[^\W_])|(?:subject|subj|sub|participant)[-_ ]?(?=\d))")
+_PART = re.compile(r"first|second|train|test|(half|part)\d?")
 _MARK = "\0"
+_MOST_OCCASIONS = 6
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,34 @@ class Name:
     def title(self) -> str:
         words = enumerate(self.words)
         return "_".join("sub-" * (index == self.marked) + word for index, word in words)
+
+    @property
+    def person(self) -> str:
+        """Equal for all of one person's scans, and for parts of them."""
+        if self.marked is not None:
+            return key([self.words[self.marked]])
+        return key([word for word in self.words if not _PART.fullmatch(word)])
+
+
+def look_alike(names: Sequence[Name]) -> list[list[str]]:
+    """Groups of names, as their joined words, that may be one person's.
+
+    rat1_drug and rat1_saline are one animal, but rat1_lesion and rat1_sham two.
+    """
+    marked, stems = defaultdict(set), defaultdict(set)
+    for name in names:
+        whole = "_".join(name.words)
+        if name.marked is not None:
+            marked[name.words[: name.marked + 1]].add(whole)
+        if parts := re.fullmatch(r"(.*\d)(_[^_]+|[a-z])", whole):
+            stems[parts[1]].add(parts[2])
+    alike = [sorted(group) for group in marked.values() if len(group) > 1]
+    repeated = [
+        [stem + end for end in sorted(ends)] for stem, ends in stems.items() if len(ends) > 1
+    ]
+    if len(repeated) > 2 and len(set().union(*stems.values())) <= _MOST_OCCASIONS:
+        alike += repeated
+    return alike
 
 
 def fold(text: str) -> str:

@@ -12,12 +12,12 @@ from jbss_cli.algorithms.stack import Stack
 from jbss_cli.errors import DataError, refuse
 from jbss_cli.fit import fit_method
 from jbss_cli.interface.public import public
-from jbss_cli.io.bids import entities
 from jbss_cli.io.tsv import format_cell
 from jbss_cli.linalg import Array
 from jbss_cli.metrics import best_match, cross_joint_isi
 from jbss_cli.options import COMMANDS, Method, Options, PathLike
 from jbss_cli.options.declare import whole
+from jbss_cli.plan.names import Name, look_alike
 from jbss_cli.plan.resolve import reopen
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.budget import solving_bytes
@@ -67,7 +67,8 @@ def stability(
     plan = replace(result.plan, reduction=reduction)
     people = _people(result.labels)
     if len(people) < (2 if method.algo == "jade" else 4):
-        raise DataError(f"{result.folder}: {len(people)} datasets are too few to split in halves.")
+        unit = "datasets" if len(people) == len(result.labels) else "people"
+        raise DataError(f"{result.folder}: {len(people)} {unit} are too few to split in halves.")
 
     def refit(stacks: Stacks, method: Method) -> tuple[Array, Array]:
         """The demixing, and the group maps in the order of the result's own."""
@@ -190,9 +191,13 @@ def _check_same_data(result: Result, cohort: Cohort, stacks: Stacks) -> None:
 
 def _people(labels: Sequence[str]) -> list[list[int]]:
     """Datasets by person, so that one person's runs stay on one side of a split."""
-    people = defaultdict(list)
+    parsed, people = list(map(Name.parse, labels)), defaultdict(list)
+    # Keeping two people together does no harm, where parting one person's runs flatters.
+    first = {each: group[0] for group in look_alike(parsed) for each in group}
+    person = {"_".join(name.words): name.person for name in parsed}
     for index in sorted(range(len(labels)), key=labels.__getitem__):
-        people[entities(labels[index]).get("sub", labels[index])].append(index)
+        words = "_".join(parsed[index].words)
+        people[person[first.get(words, words)]].append(index)
     # In a study of one person, the runs are what can be split.
     return list(people.values()) if len(people) > 1 else [[index] for index in range(len(labels))]
 

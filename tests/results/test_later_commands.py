@@ -33,6 +33,20 @@ def test_random_starts_of_an_iterative_algorithm(files):
     assert found["cross_joint_isi"] < 0.01
 
 
+@pytest.mark.parametrize("name", ["S0{}_run-{}", "sub0{}_ses-{}", "rat{}_dose{}", "P{}_half{}"])
+def test_stability_keeps_a_persons_runs_together_however_they_are_named(name):
+    volumes = make_cohort(8, 30).volumes
+
+    def reproducibility(name, count=8):
+        paths = [Path(name.format(k // 2 + 1, k % 2 + 1) + ".nii") for k in range(count)]
+        result = run(list(map(save, paths, volumes)), n_components=5)
+        return list(jbss_cli.stability(result, splits=2)["reproducibility"].values())
+
+    assert reproducibility(name) == pytest.approx(reproducibility("sub-{}_run-{}"), abs=1e-3)
+    with pytest.raises(jbss_cli.DataError, match="3 people are too few"):
+        reproducibility(name, 6)
+
+
 def test_stability_needs_the_original_inputs(files, jbss):
     run(files)
     files[0].unlink()

@@ -1,6 +1,5 @@
 """Further runs of known subjects, through what was fitted for them."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,12 +10,11 @@ from jbss_cli.io.maps import open_maps, read_maps
 from jbss_cli.io.regions import Region
 from jbss_cli.linalg import Array, standardise
 from jbss_cli.plan.cleaning import OpenRun
-from jbss_cli.plan.names import Name, key
+from jbss_cli.plan.names import Name
 from jbss_cli.plan.plan import Run
 from jbss_cli.reduction.subject import cleaned_run
 from jbss_cli.results.read import Result
 
-_PART = re.compile(r"first|second|train|test|(half|part)\d?")
 _SHIFTS = 999
 _ENOUGH_FEATURES = 0.9
 
@@ -30,12 +28,12 @@ def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[
     known = {label: Name.parse(label) for label in result.labels}
     people: dict[str, dict[str, Name]] = {}
     for label, name in known.items():
-        people.setdefault(_person(name), {})[label] = name
+        people.setdefault(name.person, {})[label] = name
     if given:
         said = [result.label_for(name) for name in given] * (len(labels) // len(given))
         for label, owner in zip(labels, said):
             name = Name.parse(label)
-            theirs = people.get(_person(name))
+            theirs = people.get(name.person)
             if name.marked is not None and theirs and owner not in theirs:
                 raise UsageError(
                     f"--subjects gives {label} to {owner}. Reorder it, or rename the scan."
@@ -55,14 +53,8 @@ def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[
     return [owner for owner in found if owner]
 
 
-def _person(name: Name) -> str:
-    if name.marked is not None:
-        return key([name.words[name.marked]])
-    return key([word for word in name.words if not _PART.fullmatch(word)])
-
-
 def _namesake(name: Name, people: dict[str, dict[str, Name]]) -> str | None:
-    theirs, session = people.get(_person(name), {}), name.occasion.get("session")
+    theirs, session = people.get(name.person, {}), name.occasion.get("session")
     same = list(theirs)
     if len(same) > 1:
         same = [label for label in same if theirs[label].occasion.get("session") == session]
