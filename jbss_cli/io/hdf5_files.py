@@ -7,6 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
+
+from jbss_cli.linalg import Array
+
+_UNDATED = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+_UNDATED.set_obj_track_times(False)
+_IN_UTF8 = h5py.h5p.create(h5py.h5p.LINK_CREATE)
+_IN_UTF8.set_char_encoding(h5py.h5t.CSET_UTF8)
 
 
 def open_file(path: Path) -> Any:
@@ -29,6 +37,14 @@ def create_file(path: Path) -> Iterator[Any]:
         finally:
             if stream.failure:
                 raise OSError(stream.failure.errno, stream.failure.strerror, str(path))
+
+
+def put_numbers(group: Any, name: str, values: Array) -> None:
+    """As `group[name] = values`, whose checks take longer than writing a small array does."""
+    values = np.ascontiguousarray(values)
+    kind, space = h5py.h5t.py_create(values.dtype), h5py.h5s.create_simple(values.shape)
+    stored = h5py.h5d.create(group.id, name.encode(), kind, space, _UNDATED, _IN_UTF8)
+    stored.write(h5py.h5s.ALL, h5py.h5s.ALL, values, kind)
 
 
 class _Shielded(io.FileIO):

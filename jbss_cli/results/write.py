@@ -16,7 +16,7 @@ from jbss_cli.algorithms.held_out import HeldOut
 from jbss_cli.algorithms.stack import Rows
 from jbss_cli.errors import some
 from jbss_cli.fit import Fit
-from jbss_cli.io.hdf5_files import create_file
+from jbss_cli.io.hdf5_files import create_file, put_numbers
 from jbss_cli.io.processes import for_tables
 from jbss_cli.io.regions import Region
 from jbss_cli.io.spaces import component_names
@@ -194,7 +194,7 @@ def _write_decomposition(
         for name, arrays in by_subject.items():
             group = file.create_group(name)
             for label, values in zip(plan.labels, arrays):
-                group[label] = values
+                put_numbers(group, label, values)
 
 
 def _mean_image(subjects: Sequence[Subject], reduced: Sequence[Reduced]) -> Array:
