@@ -1,6 +1,7 @@
 """HDF5 files holding a matrix or a 4D array, MATLAB v7.3 among them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -15,6 +16,7 @@ from jbss_cli.io.arrays import array_scan, is_series, pick_variable, slabs
 from jbss_cli.io.hdf5_files import create_file, open_file
 from jbss_cli.io.raw import RawRows
 from jbss_cli.io.scan import Hints, Scan
+from jbss_cli.io.spaces import Columns
 from jbss_cli.linalg import Array
 
 SUFFIXES = (".h5", ".hdf5", ".hdf")
@@ -35,9 +37,19 @@ def open_hdf5(path: Path, hints: Hints) -> list[Scan]:
         others = {name: kind for name, kind in kinds.items() if kind}
         variable = file[pick_variable(path, hints.key, usable, others)]
         if _matlab_class(variable) != "cell":
-            return [_scan(path, variable, hints, "")]
+            return [_with_names(_scan(path, variable, hints, ""), file)]
         cells = [file[reference] for reference in variable[()].ravel()]
         return [_scan(path, cell, hints, str(i + 1)) for i, cell in enumerate(cells)]
+
+
+def _with_names(scan: Scan, file: Any) -> Scan:
+    """A result's maps of parcels say which is which."""
+    if scan.variable != "/components" or scan.space.placed:
+        return scan
+    names = file.get("names")
+    if getattr(names, "shape", None) == (scan.space.size,) and h5py.check_string_dtype(names.dtype):
+        return replace(scan, space=Columns.named(scan.space.size, names.asstr()[()]))
+    return scan
 
 
 def _classify(kinds: dict[str, str | None], name: str, node: Any) -> None:

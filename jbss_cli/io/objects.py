@@ -12,8 +12,10 @@ import numpy as np
 from jbss_cli.errors import DataError
 from jbss_cli.io.arrays import SURELY_VOXELS, array_scan, slabs
 from jbss_cli.io.cifti import describe_cifti
+from jbss_cli.io.clocks import clocks, telling_rows
 from jbss_cli.io.gifti import NOT_DATA, describe_gifti
 from jbss_cli.io.hemispheres import both_hemispheres
+from jbss_cli.io.numerals import without_zeros
 from jbss_cli.io.scan import Hints, Scan
 from jbss_cli.io.spaces import Columns, Surface
 from jbss_cli.io.volumes import describe_image
@@ -43,11 +45,20 @@ def open_object(path: Path, content: Any, hints: Hints) -> Scan:
         return _surfaces(path, content.data.parts)
     if isinstance(content, np.ndarray):
         return _array(path, content, hints)
-    scan = _array(path, content.to_numpy(float, na_value=np.nan), hints)
-    names = tuple(name for name in content.columns if isinstance(name, str))
-    return (
-        replace(scan, space=Columns(len(names), names)) if len(names) == scan.space.size else scan
-    )
+    return _frame(path, content, hints)
+
+
+def _frame(path: Path, frame: Any, hints: Hints) -> Scan:
+    """As it would be read from a text table."""
+    values = frame.to_numpy(float, na_value=np.nan)
+    scan = _array(path, values, hints)
+    labels = frame.columns if scan.by_volume else frame.index
+    names = [without_zeros(str(label)) for label in labels]
+    if scan.by_volume and len(names) > 2:
+        rows = telling_rows(range(len(values)))
+        if not (is_signal := ~clocks(values[rows], rows, names)).all():
+            return _frame(path, frame.loc[:, is_signal], hints)
+    return replace(scan, space=Columns.named(len(names), names))
 
 
 def _gifti(path: Path, image: Any) -> Scan:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from jbss_cli.io.clocks import clocks, telling_rows
 from jbss_cli.io.scan import Hints, Loaded, Scan
 from jbss_cli.io.spaces import Columns
-from jbss_cli.io.table import Table, is_numbering, read_table, tidy
+from jbss_cli.io.table import Block, Table, is_numbering, read_table
 from jbss_cli.linalg import Array
 
 SUFFIXES = (".tsv", ".csv", ".txt", ".1d")
 
 _FEWEST_TO_COMPARE = 10
-_CLOCKS = ("time", "t", "tr", "index", "frame", "volume", "timepoint", "time_point", "onset")
 
 
 def is_table(path: Path) -> bool:
@@ -24,20 +24,18 @@ def is_table(path: Path) -> bool:
 def open_parcels(path: Path, hints: Hints) -> list[Scan]:
     table = _read(path, hints.time_axis)
     columns = _signal_columns(table, hints.time_axis)
-    stream = Loaded(partial(_load, path, hints.time_axis, columns))
+    fields = [table.fields[column] for column in columns]
+    stream = Loaded(partial(_load, path, hints.time_axis, columns, table.block(), fields))
     if hints.time_axis == 1:
-        space = _named(len(table), table.text(0) if columns[:1] == [1] else [])
+        space = Columns.named(len(table), table.text(0) if columns[:1] == [1] else [])
         return [Scan(path, space, len(columns), stream, (path,), False, "C", bare=True)]
-    space = _named(len(columns), [table.names[column] for column in columns] if table.names else [])
+    space = Columns.named(
+        len(columns), [table.names[column] for column in columns] if table.names else []
+    )
     assumed = hints.time_axis is None
     return [
         Scan(path, space, len(table), stream, (path,), order="C", bare=True, assumes_rows=assumed)
     ]
-
-
-def _named(count: int, names: list[str]) -> Columns:
-    """Names can put features in order only if they differ."""
-    return Columns(count, tuple(names) if len(set(names)) == len(names) else ())
 
 
 def _read(path: Path, time_axis: int | None) -> Table:
@@ -61,20 +59,23 @@ def _starts_with_labels(table: Table) -> bool:
 
 
 def _signal_columns(table: Table, time_axis: int | None) -> list[int]:
-    """The numeric columns, but for a leading one that only counts time or labels parcels."""
+    """The numeric columns, but for those that only count time or label parcels."""
     columns = table.numeric_columns()
-    if columns[:1] != [0] or len(columns) < 3:
+    if len(columns) < 3:
         return columns
-    rows = table.only(
-        [row for row, (_, line) in enumerate(table.lines) if line][:_FEWEST_TO_COMPARE]
-    )
+    filled = [row for row, (_, line) in enumerate(table.lines) if line]
     if time_axis == 1:
-        return columns[is_numbering(rows.text(0)) and not is_numbering(rows.text(1)) :]
-    steps = np.diff(rows.numbers([0], absent=lambda _: False)[:, 0])
-    is_even = len(steps) > 3 and np.ptp(steps) <= 1e-3 * steps.min()
-    is_clock = bool(table.names) and tidy(table.names[0]) in _CLOCKS
-    return columns[bool((steps > 0).all() and (is_even or is_clock)) :]
+        first = table.only(filled[:_FEWEST_TO_COMPARE])
+        are_labels = is_numbering(first.text(0)) and not is_numbering(first.text(1))
+        return columns[columns[0] == 0 and are_labels :]
+    rows, names = telling_rows(filled), [table.names[each] for each in columns if table.names]
+    is_clock = clocks(table.only(rows).numbers(columns), rows, names)
+    return np.array(columns)[~is_clock].tolist()
 
 
-def _load(path: Path, time_axis: int | None, columns: list[int]) -> Array:
+def _load(
+    path: Path, time_axis: int | None, columns: list[int], block: Block | None, fields: list[int]
+) -> Array:
+    if block and (values := block.numbers()) is not None:
+        return values[:, fields]
     return _read(path, time_axis).numbers(columns)

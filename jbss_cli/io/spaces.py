@@ -6,11 +6,13 @@ in that numbering.
 
 import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import h5py
 import nibabel as nib
 import numpy as np
 from isal import igzip
@@ -347,6 +349,11 @@ class Columns(Space):
     unit = "features"
     placed = False
 
+    @classmethod
+    def named(cls, count: int, names: Sequence[str]) -> Columns:
+        """One name for all, such as the subject's, says nothing of the features."""
+        return cls(count, tuple(names) if len(set(names)) > 1 else ())
+
     @property
     def size(self) -> int:
         return self.n_columns
@@ -355,10 +362,26 @@ class Columns(Space):
         return f"{self.size:,} columns" + (f" ({self.names[0]} …)" if self.names else "")
 
     def matches(self, other: Space) -> bool:
-        return not other.placed and self.size == other.size and not self.unshared(other)
+        if other.placed or self.size != other.size:
+            return False
+        if self.names == other.names or not (self.names and other.names):
+            return True
+        return not self.unshared(other) and not self._repeated
+
+    def name_unshared(self, other: Space) -> str:
+        if self._repeated and other.names and not self.unshared(other):
+            return (
+                f" They are in another order, and several are named '{self._repeated[0]}'. Give "
+                "each column a name of its own."
+            )
+        return super().name_unshared(other)
+
+    @property
+    def _repeated(self) -> list[str]:
+        return [name for name, count in Counter(self.names).items() if count > 1]
 
     def positions(self, mask: Array, stored: Space, order: Any) -> Array | None:
-        if not (self.names and stored.names):
+        if self.names == stored.names or not (self.names and stored.names):
             return super().positions(mask, stored, order)
         by_name = {name: position for position, name in enumerate(stored.names)}
         return np.array([by_name[name] for name in self.names])[mask]
@@ -371,4 +394,4 @@ class Columns(Space):
             file["components"] = unmask(maps, mask)
             file["components"].attrs["time_axis"] = 0
             if self.names:
-                file["names"] = self.names
+                file["names"] = np.array(self.names, h5py.string_dtype())

@@ -13,9 +13,10 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 
@@ -119,6 +120,13 @@ class Table:
                     ) from None
         return values
 
+    def block(self) -> Block | None:
+        """Where the rows lie in the file, if nothing lies between them."""
+        first, last = self.lines[0][0], self.lines[-1][0]
+        if last - first + 1 != len(self) or not all(line for _, line in self.lines):
+            return None
+        return Block(self.path, first - 1, (len(self), self.fields[-1] + 1), self.delimiter)
+
     @cached_property
     def _tidied(self) -> list[str]:
         return list(map(tidy, self.names))
@@ -129,12 +137,7 @@ class Table:
         lines = [line for _, line in self.lines]
         if not (lines and all(lines)):
             return None
-        separator = self.delimiter.strip(" ") or None
-        try:
-            values = np.loadtxt(lines, delimiter=separator, comments=None, quotechar='"', ndmin=2)
-        except ValueError:
-            return None
-        return values if values.shape == (len(self), self.fields[-1] + 1) else None
+        return _plain_numbers(lines, self.delimiter, (len(self), self.fields[-1] + 1))
 
     @cached_property
     def _cells(self) -> list[list[str]]:
@@ -144,6 +147,30 @@ class Table:
             if any(row[width:]) or (0 < len(row) < width and all(map(is_number, row))):
                 raise DataError(f"{self.path}, line {number}: {len(row)} values, not {width}.")
         return [row + [""] * (width - len(row)) for row in rows]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows of a table that has been understood once, to be read without doing so again."""
+
+    path: Path
+    skipped: int
+    shape: tuple[int, int]
+    delimiter: str
+
+    def numbers(self) -> Array | None:
+        """By field. None unless they are plain numbers in ASCII, whatever the header is in."""
+        with self.path.open(encoding="ascii", errors="replace") as file:
+            return _plain_numbers(islice(file, self.skipped, None), self.delimiter, self.shape)
+
+
+def _plain_numbers(lines: Iterable[str], delimiter: str, shape: tuple[int, int]) -> Array | None:
+    separator = delimiter.strip(" ") or None
+    try:
+        values = np.loadtxt(lines, delimiter=separator, comments=None, quotechar='"', ndmin=2)
+    except ValueError:
+        return None
+    return values if values.shape == shape else None
 
 
 def read_table(path: Path) -> Table:

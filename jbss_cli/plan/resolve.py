@@ -74,8 +74,9 @@ def make_plan(
     template = (fixed and fixed.template) or sources.usual_template(scan.path for scan in scans)
     space = fixed.read.space if fixed else sources.shared_space(scans, reading, mask)
     problems += _misfits(list(groups.values()), space, template, reading, mask)
-    if not reading.temporal and (native := sources.in_native_spaces(scans, request.fmriprep)):
-        problems.append(native)
+    if not reading.temporal:
+        native = sources.in_native_spaces(scans, request.fmriprep)
+        problems += filter(None, [native, sources.unsure_order(scans, space)])
     if request.fmriprep and cleaning.smooth is None:
         cleaning = replace(cleaning, smooth=default_smoothing(scans[0]))
     if is_pattern(cleaning.confounds):

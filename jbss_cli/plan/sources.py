@@ -76,7 +76,8 @@ def repeats(scans: Sequence[Scan]) -> Iterator[str]:
 def usual_space(scans: Sequence[Scan]) -> Space:
     """The space, and the way of storing it, that most scans have; input order plays no part."""
     families: list[list[Space]] = []
-    for scan in sorted(scans, key=lambda scan: scan.name):
+    # One without names matches any, so it must not stand for those that have them.
+    for scan in sorted(scans, key=lambda scan: (not scan.space.names, scan.name)):
         family = next((each for each in families if each[0].matches(scan.space)), None)
         if family is None:
             families.append(family := [])
@@ -84,6 +85,23 @@ def usual_space(scans: Sequence[Scan]) -> Space:
     largest = max(families, key=len)
     layouts = [space.storage(largest[0]) for space in largest]
     return largest[layouts.index(Counter(layouts).most_common(1)[0][0])]
+
+
+def unsure_order(scans: Sequence[Scan], space: Space) -> str | None:
+    """Features without names go by position, which means nothing if others' orders differ."""
+    unnamed = [scan.name for scan in scans if not scan.space.names]
+    if space.names and not unnamed:
+        return None
+    first: dict[frozenset[str], Scan] = {}
+    for scan in (scan for scan in scans if scan.space.names):
+        other = first.setdefault(frozenset(scan.space.names), scan)
+        if other.space.names != scan.space.names:
+            lacking = unnamed[0] if unnamed else "the mask or the result"
+            return (
+                f"{scan.name}: lists its columns in another order than {other.name}, and {lacking} "
+                "has no names to match them by. Put all in one order."
+            )
+    return None
 
 
 def shared_space(scans: Sequence[Scan], reading: Reading, given: Region | None) -> Space:

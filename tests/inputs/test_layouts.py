@@ -11,6 +11,8 @@ from scipy.io import savemat
 
 import jbss_cli
 from jbss_cli import DataError
+from jbss_cli.io.formats import open_scans
+from jbss_cli.io.scan import Hints
 from jbss_cli.linalg import correlate
 
 
@@ -183,3 +185,16 @@ def test_a_gifti_node_index_places_the_vertices():
     result = run([f"{k}.gii" for k in range(4)])
     assert (result.summary["subjects"][0]["volumes"], result.region.space.size) == (60, 642)
     assert found(result, patterns[:, nodes.argsort()]) > 0.98
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+@pytest.mark.parametrize("above", ["", "Région\n\n# a comment\ngauche,droit,arrière\n"])
+@pytest.mark.parametrize(("between", "below"), [("", ""), ("\n", ""), ("", "\n,,\n# the end\n")])
+def test_a_tables_values_are_its_rows_and_nothing_else(encoding, newline, above, between, below):
+    values = np.random.default_rng(0).normal(size=(12, 3)).round(3)
+    rows = [",".join(map(str, row)) + "\n" for row in values]
+    text = "".join([above, *rows[:5], between, *rows[5:], below])
+    Path("s.csv").write_text(text, encoding, newline=newline)
+    [scan] = open_scans(Path("s.csv"), Hints(time_axis=0))
+    np.testing.assert_allclose(scan.whole(), values, rtol=1e-6)

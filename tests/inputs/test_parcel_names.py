@@ -1,0 +1,98 @@
+"""Parcels are matched by name wherever they have one, and a clock is never a parcel."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scans import run
+
+import jbss_cli
+from jbss_cli import DataError
+
+NAMES = [f"p{n}" for n in range(80)]
+SHUFFLED = np.random.default_rng(1).permutation(80)
+
+
+def frames(labels=NAMES):
+    rng = np.random.default_rng(0)
+    patterns = rng.laplace(size=(3, 80))
+    return [
+        pd.DataFrame(
+            rng.normal(size=(60, 3)) @ patterns + rng.normal(0, 0.3, (60, 80)), columns=labels
+        )
+        for _ in range(4)
+    ]
+
+
+def saved(tables, folder="tables"):
+    Path(folder).mkdir(exist_ok=True)
+    for index, table in enumerate(tables):
+        table.to_csv(f"{folder}/s{index}.csv", index=False)
+    return sorted(Path(folder).iterdir())
+
+
+def assert_same_courses(one, other):
+    for first, second in zip(one.time_courses.values(), other.time_courses.values(), strict=True):
+        np.testing.assert_allclose(first, second, atol=2e-3)
+
+
+def test_a_results_maps_keep_their_names_as_a_reference():
+    tables = saved(frames())
+    maps = run(tables, "first").folder / "group_components.h5"
+    shuffled = saved([each.iloc[:, SHUFFLED] for each in frames()], "shuffled")
+    assert_same_courses(run(tables, "a", reference=maps), run(shuffled, "b", reference=maps))
+    with pytest.raises(DataError, match="Not in both: other"):
+        run(saved(frames(["other", *NAMES[1:]])), reference=maps)
+
+
+@pytest.mark.parametrize("labels", [None, np.arange(80) + 1, np.arange(80) + 1.0])
+def test_numbers_name_a_frames_columns(labels):
+    tables = frames(labels)
+    model = jbss_cli.JBSS(3).fit(tables)
+    plain, shuffled = model.transform([tables[0], tables[0].iloc[:, SHUFFLED]])
+    np.testing.assert_allclose(shuffled, plain, atol=1e-4)
+
+
+def test_a_repeated_name_is_harmless_only_in_one_order():
+    tables = frames(["unknown", "unknown", *NAMES[2:]])
+    assert_same_courses(run(saved(tables), "a"), run(saved(frames()), "b"))
+    tables[2] = tables[2].iloc[:, SHUFFLED]
+    with pytest.raises(DataError, match=r"s2\.csv.*several are named 'unknown'"):
+        run(saved(tables))
+
+
+def test_a_table_without_names_needs_the_others_in_one_order():
+    tables = frames()
+    paths = saved(tables)
+    tables[0].to_csv(paths[0], index=False, header=False)
+    assert run(paths).region.space.names == tuple(NAMES)
+    tables[2].iloc[:, SHUFFLED].to_csv(paths[2], index=False)
+    with pytest.raises(DataError, match=r"another order.*s0\.csv has no names"):
+        run(paths)
+    tables[2].add_prefix("x").to_csv(paths[2], index=False)
+    with pytest.raises(DataError, match=r"s2\.csv.*Not in both"):
+        run(paths)
+
+
+TIME = 0.72 * np.arange(60)
+CLOCKS = {
+    "after the subject": lambda t: t.assign(subject="s", time=TIME)[["subject", "time", *NAMES]],
+    "last": lambda t: t.assign(time=TIME),
+    "under any name": lambda t: t.assign(Zeit=TIME),
+    "rounded, for two runs": lambda t: t.assign(**{"Time (s)": np.tile(TIME[:30].round(1), 2)}),
+    "beside a counter": lambda t: t.assign(n=range(60), time=TIME)[["n", "time", *NAMES]],
+}
+
+
+@pytest.mark.parametrize("form", CLOCKS)
+def test_a_clock_is_no_parcel_wherever_it_stands(form):
+    tables, plain = list(map(CLOCKS[form], frames())), run(saved(frames()), "plain")
+    assert_same_courses(run(saved(tables), "files"), plain)
+    assert_same_courses(run([each.select_dtypes("number") for each in tables], "frames"), plain)
+
+
+def test_a_parcel_that_was_interpolated_at_the_start_is_no_clock():
+    tables = frames()
+    tables[1].iloc[1:14, 1:] = np.nan
+    assert run(saved([each.interpolate() for each in tables])).summary["n_samples"] == 80
