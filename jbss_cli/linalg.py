@@ -34,13 +34,19 @@ def _polar_by_svd(matrices: Array) -> Array:
 
 def unit_rows(matrices: Array) -> Array:
     """Rows scaled to unit length; a row of zeros stays one."""
+    return matrices / _lengths(matrices)
+
+
+def _lengths(matrices: Array) -> Array:
     lengths = np.sqrt(np.einsum("...i,...i->...", matrices, matrices))[..., None]
-    return matrices / np.where(lengths > 0, lengths, 1)
+    return np.where(lengths > 0, lengths, 1)
 
 
 def standardise(rows: Array) -> Array:
     """Rows with zero mean and unit variance."""
-    return unit_rows(rows - rows.mean(axis=-1, keepdims=True)) * rows.shape[-1] ** 0.5
+    scores = rows - rows.mean(axis=-1, keepdims=True)
+    scores /= _lengths(scores) / rows.shape[-1] ** 0.5
+    return scores
 
 
 def correlate(rows: Array, others: Array) -> Array:
@@ -50,7 +56,7 @@ def correlate(rows: Array, others: Array) -> Array:
 
 def skewness(rows: Array) -> Array:
     scores = standardise(rows)
-    return (scores * scores * scores).mean(axis=-1)
+    return np.vecdot(np.square(scores), scores) / rows.shape[-1]
 
 
 def kurtosis(rows: Array) -> Array:

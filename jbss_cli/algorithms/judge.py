@@ -77,8 +77,9 @@ def _independent_samples(rows: Array) -> float:
 def negentropy(rows: Array) -> Array:
     """Hyvärinen's (1998) approximation by two bounded functions, which spikes cannot sway."""
     scores = standardise(rows)
-    bell = np.exp(-0.5 * scores * scores)
-    odd = np.einsum("...t,...t->...", scores, bell) / rows.shape[-1]
+    bell = np.square(scores)
+    bell *= -0.5
+    odd = np.vecdot(scores, np.exp(bell, out=bell)) / rows.shape[-1]
     return _ODD * odd**2 + _EVEN * (bell.mean(axis=-1) - 0.5**0.5) ** 2
 
 
