@@ -1,9 +1,11 @@
 """Leading eigenpairs of the stacked covariance, at a cost linear in the number of datasets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jbss_cli.algorithms.stack import Stack
-from jbss_cli.linalg import Array, eigh_descending, evenly, iterate_subspace
+from jbss_cli.linalg import Array, eigh_descending, evenly, iterate_subspace, spans
 
 EXACT_UP_TO = 1000
 """Largest stacked dimension for which a full eigendecomposition is as fast as iterating."""
@@ -13,6 +15,7 @@ _ERROR = 1e-3
 _RESOLVED = 1e-6
 _SAMPLES_TO_START = 12_000
 _PER_SCV = 16
+_RUN_ENTRIES = 2**21
 
 
 def leading_eigenpairs(
@@ -44,7 +47,7 @@ def is_worth_forming(stack: Stack, count: int) -> bool:
 
 
 def _has_few_samples(stack: Stack) -> bool:
-    return stack.n_samples <= EXACT_UP_TO and 16 * stack.size * stack.n_samples <= stack.memory
+    return stack.n_samples <= EXACT_UP_TO
 
 
 def leading_scv_eigenpairs(stack: Stack, demixing: Array) -> tuple[Array, Array]:
@@ -62,11 +65,17 @@ def leading_scv_eigenpairs(stack: Stack, demixing: Array) -> tuple[Array, Array]
 
 def _through_samples(stack: Stack, count: int) -> tuple[Array, Array]:
     """Exactly, from the T×T Gram matrix: parcels and time points are few."""
-    rows = stack.sample(stack.n_samples).reshape(stack.size, -1)
-    values, vectors = eigh_descending((rows.T @ rows).astype(float) / stack.n_samples)
+    length, unformed = stack.n_samples, replace(stack, formed=None)
+    runs = spans(stack.n_datasets, _RUN_ENTRIES // (stack.n_dims * length))
+
+    def rows(run: slice) -> Array:
+        return unformed.subset(range(stack.n_datasets)[run]).sample(length).reshape(-1, length)
+
+    gram = sum((own.T @ own for own in map(rows, runs)), np.zeros((length, length)))
+    values, vectors = eigh_descending(gram / length)
     values = values[:count][values[:count] > _RESOLVED * values[0]]
-    scaled = vectors[:, : len(values)] / np.sqrt(values * stack.n_samples)
-    return values, rows @ scaled.astype(rows.dtype)
+    scaled = vectors[:, : len(values)] / np.sqrt(values * length)
+    return values, np.vstack([own @ scaled.astype(own.dtype) for own in map(rows, runs)])
 
 
 def _random_start(stack: Stack, count: int, rng: np.random.Generator) -> Array:

@@ -23,7 +23,7 @@ def turn_strongest(demixing: Array, group: GroupComponents, judge: Judge) -> Arr
     loadings = (demixing @ group.loadings.mT).swapaxes(0, 1)
     by_dataset, roots, by_map = np.linalg.svd(loadings, full_matrices=False)
     unshared = np.maximum(1 - roots[:, 0] ** 2 / count, _LEAST_UNSHARED)
-    order = np.argsort(unshared)
+    order = np.argsort(-roots[:, 0])  # not by `unshared`, whose floor makes ties
     aligned = np.copysign(1, by_dataset[:, :, :1]).swapaxes(0, 1) * demixing
 
     def turn(strong: Array) -> tuple[float, Array]:

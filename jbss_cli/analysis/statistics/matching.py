@@ -13,7 +13,7 @@ from jbss_cli.io.held import is_unlabelled
 from jbss_cli.io.numerals import MISSING
 from jbss_cli.io.table import Table
 from jbss_cli.io.tsv import unescape
-from jbss_cli.plan.names import Name, fold, key, look_alike
+from jbss_cli.plan.names import Name, fold, key
 from jbss_cli.plan.plan import Subject
 
 ID_COLUMNS = (
@@ -31,6 +31,7 @@ _SAY_WHO = (
 )
 _SURELY_AN_ID = 4
 """Digits. Shorter numbers also count runs, sites and cages."""
+_MOST_OCCASIONS = 6
 
 type Person = tuple[str, ...]
 
@@ -264,7 +265,21 @@ def _can_identify(name: Name, start: int, stop: int, numbered: list[str], common
 
 
 def _check_listed_apart(names: Sequence[Name], source: str) -> None:
-    if alike := look_alike(names):
+    """rat1_drug and rat1_saline are one animal, but rat1_lesion and rat1_sham two."""
+    marked, stems = defaultdict(set), defaultdict(set)
+    for name in names:
+        whole = "_".join(name.words)
+        if name.marked is not None:
+            marked[name.words[: name.marked + 1]].add(whole)
+        if parts := re.fullmatch(r"(.*\d)(_[^_]+|[a-z])", whole):
+            stems[parts[1]].add(parts[2])
+    alike = [sorted(group) for group in marked.values() if len(group) > 1]
+    repeated = [
+        [stem + end for end in sorted(ends)] for stem, ends in stems.items() if len(ends) > 1
+    ]
+    if len(repeated) > 2 and len(set().union(*stems.values())) <= _MOST_OCCASIONS:
+        alike += repeated
+    if alike:
         raise DataError(
             f"{source}: cannot tell whether {' and '.join(min(alike)[:2])} are one person. "
             + _SAY_WHO
