@@ -36,9 +36,13 @@ class ScvCorrelations(NDArrayOperatorsMixin):
         return self.shape[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self[:], dtype)
+        whole = self[:]
+        whole.flags.writeable = True
+        return np.asarray(whole, dtype)
 
     def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **keywords: Any) -> Any:
+        if any(each is self for each in keywords.get("out", ())):
+            raise ValueError("These correlations are read-only. Change numpy.asarray of them.")
         return getattr(ufunc, method)(*map(np.asarray, inputs), **keywords)
 
     def __getattr__(self, name: str) -> Any:
@@ -59,7 +63,11 @@ class ScvCorrelations(NDArrayOperatorsMixin):
         if not grids[0][key].size:
             return np.zeros(grids[0][key].shape, np.float32)
         places = map(np.searchsorted, (components, subjects, subjects), wanted)
-        return self._among(components, subjects)[tuple(places)]
+        found = self._among(components, subjects)[tuple(places)]
+        # Where an array would give a view, a change would be expected to last.
+        if np.may_share_memory(grids[0][key], grids[0]) and found.ndim:
+            found.flags.writeable = False
+        return found
 
     def _among(self, components: Array, subjects: Array) -> Array:
         found = np.zeros((len(components), len(subjects), len(subjects)), np.float32)

@@ -9,8 +9,9 @@ from mixtures import simulated, sources_of
 from scans import agreement, read_rows, run, save_all
 
 import jbss_cli
-from jbss_cli.algorithms import align, refine
+from jbss_cli.algorithms import align, refine, spectrum
 from jbss_cli.algorithms.problem import Stopping
+from jbss_cli.algorithms.stack import Stack
 from jbss_cli.linalg import correlate, polar
 from jbss_cli.workers import Threads
 
@@ -65,6 +66,27 @@ def test_correlations_convert_to_an_array(both):
     assert (stand_in == 0).shape == stand_in.shape == saved.shape
     with pytest.raises(IndexError):
         large.scv_correlations[3]
+
+
+def test_a_change_that_would_not_last_is_refused(both):
+    stand_in = both[1].scv_correlations
+    with pytest.raises(ValueError, match="read-only"):
+        np.fill_diagonal(stand_in[0], 0)
+    with pytest.raises(ValueError, match="read-only"):
+        stand_in *= 0
+    with pytest.raises(ValueError, match="read-only"):
+        stand_in.fill(0)
+    assert np.asarray(stand_in).flags.writeable
+    assert stand_in[[0, 1]].flags.writeable
+
+
+def test_few_samples_have_exact_eigenpairs_in_any_memory(monkeypatch):
+    monkeypatch.setattr(spectrum, "_RUN_ENTRIES", 50_000)
+    data = np.random.default_rng(0).standard_normal((150, 8, 100), np.float32)
+    stack, rows = Stack(data, 8, Threads(1), 1_000_000), data.reshape(-1, 100).astype(float)
+    values, vectors = spectrum.leading_eigenpairs(stack, 4, 16, np.random.default_rng(0))
+    np.testing.assert_allclose(values, np.linalg.svdvals(rows)[:16] ** 2 / 100, rtol=1e-4)
+    np.testing.assert_allclose(rows @ (rows.T @ vectors) / 100, vectors * values, atol=1e-4)
 
 
 def test_features_that_some_lack_do_not_lower_their_correlations(monkeypatch):
