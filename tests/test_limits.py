@@ -21,6 +21,7 @@ from jbss_cli.simulate import size
         "experiment fig5 -o big --jobs 1000000",
         "run scan.nii.gz --smooth 1e9",
         "run scan.nii.gz --tr 2000",
+        "hybrid -o big --model bold --tr 2000",
         "task {} --tr 2000",
         "connectivity {} --tr 800",
         "stability {} --splits 1000000000",

@@ -42,7 +42,7 @@ class Simulation(Group):
     gamma: float = option(0.0, number(0, 1), "gaussian: correlation between components.")
     eta: float = option(1.0, number(0, 1), "gaussian: signal's share, 1 for no noise.")
     volumes: int = option(150, whole(2, 100_000), "bold: length of a scan.")
-    tr: float = option(2.0, number(0.01), "bold: repetition time in seconds.")
+    tr: float = option(2.0, number(0.01, 100), "bold: repetition time in seconds.")
     noise: float = option(3.0, number(0), "bold: SD of the white noise.")
     artefacts: int = option(4, whole(0, 500), "bold: sources of one subject only.")
     group_effect: float = option(
