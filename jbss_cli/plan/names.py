@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,8 +20,9 @@ _IF_NOT_ALONE = re.compile(rf"{_START}(time|tp|day|week|month|rest)[-_]?(\d+){_E
 """These number occasions beside another number, and people otherwise."""
 _SUBJECT = re.compile(rf"{_START}(?:sub-(?=[^\W_])|(?:subject|subj|sub|participant)[-_ ]?(?=\d))")
 _PART = re.compile(r"first|second|train|test|(half|part)\d?")
+_LETTERED = re.compile(r"(?<=\d)(?=[a-z]$)")
 _MARK = "\0"
-_MOST_OCCASIONS = 6
+MOST_OCCASIONS = 6
 
 
 @dataclass(frozen=True)
@@ -71,25 +71,22 @@ class Name:
         return key([word for word in self.words if not _PART.fullmatch(word)])
 
 
-def look_alike(names: Sequence[Name]) -> list[list[str]]:
-    """Groups of names, as their joined words, that may be one person's.
+def likely_people(labels: Sequence[str]) -> list[object]:
+    """Equal for labels that may be one person's. Where in doubt, it takes two people for one.
 
-    rat1_drug and rat1_saline are one animal, but rat1_lesion and rat1_sham two.
+    Among names of one pattern, a part with few values, such as rest or movie, tells scans apart.
     """
-    marked, stems = defaultdict(set), defaultdict(set)
-    for name in names:
-        whole = "_".join(name.words)
-        if name.marked is not None:
-            marked[name.words[: name.marked + 1]].add(whole)
-        if parts := re.fullmatch(r"(.*\d)(_[^_]+|[a-z])", whole):
-            stems[parts[1]].add(parts[2])
-    alike = [sorted(group) for group in marked.values() if len(group) > 1]
-    repeated = [
-        [stem + end for end in sorted(ends)] for stem, ends in stems.items() if len(ends) > 1
+    names = list(map(Name.parse, labels))
+    parts = [
+        [part for word in name.words if not _PART.fullmatch(word) for part in _LETTERED.split(word)]
+        for name in names
     ]
-    if len(repeated) > 2 and len(set().union(*stems.values())) <= _MOST_OCCASIONS:
-        alike += repeated
-    return alike
+    if any(name.marked is not None for name in names) or len(set(map(len, parts))) > 1:
+        return [name.person for name in names]
+    counts = [len(set(values)) for values in zip(*parts)]
+    telling = [place for place, count in enumerate(counts) if count > MOST_OCCASIONS]
+    telling = telling or sorted(range(len(counts)), key=lambda place: -counts[place])[:1]
+    return [tuple(own[place] for place in telling) for own in parts]
 
 
 def fold(text: str) -> str:

@@ -17,7 +17,7 @@ from jbss_cli.linalg import Array
 from jbss_cli.metrics import best_match, cross_joint_isi
 from jbss_cli.options import COMMANDS, Method, Options, PathLike
 from jbss_cli.options.declare import whole
-from jbss_cli.plan.names import Name, look_alike
+from jbss_cli.plan.names import likely_people
 from jbss_cli.plan.resolve import reopen
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.budget import solving_bytes
@@ -66,9 +66,14 @@ def stability(
     reduction = replace(result.plan.reduction, n_components=size, personalise=False)
     plan = replace(result.plan, reduction=reduction)
     people = _people(result.labels)
+    grouping = _grouping(result.labels, people)
     if len(people) < (2 if method.algo == "jade" else 4):
-        unit = "datasets" if len(people) == len(result.labels) else "people"
-        raise DataError(f"{result.folder}: {len(people)} {unit} are too few to split in halves.")
+        cause = (
+            f"{len(people)} {'people' if grouping else 'datasets'} are too few to split in halves"
+        )
+        raise DataError(f"{result.folder}: {cause}. {grouping}".strip())
+    if grouping:
+        progress.notice(grouping)
 
     def refit(stacks: Stacks, method: Method) -> tuple[Array, Array]:
         """The demixing, and the group maps in the order of the result's own."""
@@ -191,15 +196,21 @@ def _check_same_data(result: Result, cohort: Cohort, stacks: Stacks) -> None:
 
 def _people(labels: Sequence[str]) -> list[list[int]]:
     """Datasets by person, so that one person's runs stay on one side of a split."""
-    parsed, people = list(map(Name.parse, labels)), defaultdict(list)
-    # Keeping two people together does no harm, where parting one person's runs flatters.
-    first = {each: group[0] for group in look_alike(parsed) for each in group}
-    person = {"_".join(name.words): name.person for name in parsed}
+    people, whose = defaultdict(list), likely_people(labels)
     for index in sorted(range(len(labels)), key=labels.__getitem__):
-        words = "_".join(parsed[index].words)
-        people[person[first.get(words, words)]].append(index)
+        people[whose[index]].append(index)
     # In a study of one person, the runs are what can be split.
     return list(people.values()) if len(people) > 1 else [[index] for index in range(len(labels))]
+
+
+def _grouping(labels: Sequence[str], people: Sequence[Sequence[int]]) -> str:
+    if len(people) == len(labels):
+        return ""
+    one, other, *_ = (labels[index] for index in max(people, key=len))
+    return (
+        f"By their names, datasets such as {one} and {other} are kept together as one person's. "
+        "If they are not, give each person a sub- label of their own."
+    )
 
 
 def _agreement(first: Array, second: Array) -> Array:

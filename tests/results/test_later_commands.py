@@ -13,6 +13,7 @@ from scipy.io import loadmat
 
 import jbss_cli
 from jbss_cli.linalg import correlate
+from jbss_cli.plan.names import likely_people
 
 
 def test_stability_tells_networks_from_noise(tmp_path, jbss):
@@ -33,7 +34,9 @@ def test_random_starts_of_an_iterative_algorithm(files):
     assert found["cross_joint_isi"] < 0.01
 
 
-@pytest.mark.parametrize("name", ["S0{}_run-{}", "sub0{}_ses-{}", "rat{}_dose{}", "P{}_half{}"])
+@pytest.mark.parametrize(
+    "name", ["S0{}_run-{}", "sub0{}_ses-{}", "rat{}_dose{}_bold", "P{}_half{}"]
+)
 def test_stability_keeps_a_persons_runs_together_however_they_are_named(name):
     volumes = make_cohort(8, 30).volumes
 
@@ -45,6 +48,20 @@ def test_stability_keeps_a_persons_runs_together_however_they_are_named(name):
     assert reproducibility(name) == pytest.approx(reproducibility("sub-{}_run-{}"), abs=1e-3)
     with pytest.raises(jbss_cli.DataError, match="3 people are too few"):
         reproducibility(name, 6)
+
+
+@pytest.mark.parametrize(
+    ("labels", "count"),
+    [
+        ([f"{task}_P{n}" for task in ("rest", "movie") for n in range(5)], 5),
+        ([f"{name}_{n}" for name in ("anna", "ben", "cem", "dee") for n in (1, 2)], 4),
+        ([f"rat{n}{letter}" for n in range(8) for letter in "ab"], 8),
+        ([f"{site}_{n + 50 * k}" for k, site in enumerate(("NYU", "KKI")) for n in range(9)], 18),
+        (["anna", "ben_b", "cem", "dee"], 4),
+    ],
+)
+def test_names_say_how_many_people_there_are(labels, count):
+    assert len(set(likely_people(labels))) == count
 
 
 def test_stability_needs_the_original_inputs(files, jbss):
