@@ -1,39 +1,54 @@
 """Columns that only count time. Taken for a parcel, one would dwarf all the others."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from jbss_cli.io.table import tidy
 from jbss_cli.linalg import Array
 
-_FIRST = 10
+_FIRST, _LATER = 10, 5
 _NAME = re.compile(
-    r"(t|tr|index|frame|vol|volume|time|time_?point|onset|seconds)(_?[(\[]?(s|secs?|ms)[)\]]?)?"
+    r"(t|tr|index|frame|scan|vol|volume|onset|seconds)([\W_]+(index|s|secs?|ms)\W*)?"
+    r"|(\D*[\W_])?time(s|point|stamp)?([\W_]\D*)?",
+    re.IGNORECASE,
 )
 
 
-def telling_rows(rows: Sequence[int]) -> list[int]:
-    return [*rows[:-1][:_FIRST], rows[-1]]
+def clocks(read: Callable[[list[int]], Array], n_rows: int, names: Sequence[str] = ()) -> Array:
+    """For each column, from as few rows as will tell.
 
-
-def clocks(values: Array, rows: Sequence[int], names: Sequence[str]) -> Array:
-    """For each column, from its values in the `telling_rows`.
-
-    A clock that comes first, or is named as one, may start again for another run. Any other must
-    keep its pace to the end, since signals that were interpolated rise evenly for a while too.
+    Signals rise evenly for a while too, if they are smooth or were interpolated. So a clock must
+    also keep its pace to the end, unless it comes first, counts from 0 or 1, or is named as one:
+    those may start again for another run.
     """
-    if len(rows) < 3:
+    rows = _telling(n_rows)
+    values = read(rows.tolist())
+    if np.isnan(values).all(axis=1).any():
+        values = read(list(range(n_rows)))
+        values = values[~np.isnan(values).all(axis=1)]
+        rows = _telling(len(values))
+        values = values[rows]
+    if len(values) < 5:
         return np.zeros(values.shape[1], bool)
     with np.errstate(invalid="ignore"):
         paces = np.diff(values, axis=0) / np.diff(rows)[:, None]
-        early, last = paces[:-1], paces[-1]
-        rises = (early > 0).all(axis=0)
-        is_even = (np.ptp(early, axis=0) <= 1e-3 * early.min(axis=0)) & (len(early) > 2)
-        lasts = np.abs(last - early[0]) <= 1e-2 * early[0]
-    lasts[0] = True
-    found = rises & is_even & lasts
+        steps, later = paces[: _FIRST - 1], paces[_FIRST - 1 :]
+        step = np.sort(steps, axis=0)[len(steps) // 2]
+        rises = (steps >= 0).all(axis=0) & (step > 0)
+        # Times jitter, and scrubbed rows leave gaps.
+        is_even = (np.abs(steps - step) <= 0.05 * step).mean(axis=0) > 0.6
+        lasts = ((later >= 0.9 * step) & (later <= 5 * step)).all(axis=0) & (len(later) == _LATER)
+        is_exact = np.ptp(steps, axis=0) <= 1e-3 * step
+    may_restart = np.isin(values[0], (0, 1)) & (step == 1)
+    may_restart[0] = True
+    found = rises & ((is_even & lasts) | (is_exact & may_restart))
     for column in np.flatnonzero(rises).tolist() if names else ():
-        found[column] |= bool(_NAME.fullmatch(tidy(names[column])))
+        found[column] |= bool(_NAME.fullmatch(names[column].strip()))
     return found
+
+
+def _telling(n_rows: int) -> Array:
+    """The first rows, and a few from there to the end."""
+    later = np.linspace(_FIRST - 1, n_rows - 1, _LATER + 1).astype(int)
+    return np.intersect1d(np.r_[:_FIRST, later], np.arange(n_rows))

@@ -1,7 +1,7 @@
 """Opening and creating HDF5 files."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,11 @@ def create_file(path: Path) -> Iterator[Any]:
         finally:
             if stream.failure:
                 raise OSError(stream.failure.errno, stream.failure.strerror, str(path))
+
+
+def as_text(names: Sequence[str]) -> Array:
+    """Or h5py would work out the type of each."""
+    return np.array(names, h5py.string_dtype())
 
 
 def put_numbers(group: Any, name: str, values: Array) -> None:

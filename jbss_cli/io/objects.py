@@ -12,7 +12,7 @@ import numpy as np
 from jbss_cli.errors import DataError
 from jbss_cli.io.arrays import SURELY_VOXELS, array_scan, slabs
 from jbss_cli.io.cifti import describe_cifti
-from jbss_cli.io.clocks import clocks, telling_rows
+from jbss_cli.io.clocks import clocks
 from jbss_cli.io.gifti import NOT_DATA, describe_gifti
 from jbss_cli.io.hemispheres import both_hemispheres
 from jbss_cli.io.numerals import without_zeros
@@ -53,12 +53,14 @@ def _frame(path: Path, frame: Any, hints: Hints) -> Scan:
     values = frame.to_numpy(float, na_value=np.nan)
     scan = _array(path, values, hints)
     labels = frame.columns if scan.by_volume else frame.index
+    if not (own := labels.get_level_values(-1)).has_duplicates:
+        labels = own  # levels above may name the subject
     names = [without_zeros(str(label)) for label in labels]
-    if scan.by_volume and len(names) > 2:
-        rows = telling_rows(range(len(values)))
-        if not (is_signal := ~clocks(values[rows], rows, names)).all():
-            return _frame(path, frame.loc[:, is_signal], hints)
-    return replace(scan, space=Columns.named(len(names), names))
+    has_room = scan.by_volume and len(names) > 2
+    if has_room and (is_clock := clocks(values.__getitem__, len(values), names)).any():
+        return _frame(path, frame.loc[:, ~is_clock], hints)
+    counted = labels.dtype.kind in "iu" and bool((np.diff(labels) == 1).all())
+    return replace(scan, space=Columns.named(len(names), names, counted=counted))
 
 
 def _gifti(path: Path, image: Any) -> Scan:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from jbss_cli.io.clocks import clocks, telling_rows
+from jbss_cli.io.clocks import clocks
+from jbss_cli.io.numerals import is_number
 from jbss_cli.io.scan import Hints, Loaded, Scan
 from jbss_cli.io.spaces import Columns
 from jbss_cli.io.table import Block, Table, is_numbering, read_table
@@ -27,7 +28,7 @@ def open_parcels(path: Path, hints: Hints) -> list[Scan]:
     fields = [table.fields[column] for column in columns]
     stream = Loaded(partial(_load, path, hints.time_axis, columns, table.block(), fields))
     if hints.time_axis == 1:
-        space = Columns.named(len(table), table.text(0) if columns[:1] == [1] else [])
+        space = Columns.named(len(table), _row_labels(table, columns))
         return [Scan(path, space, len(columns), stream, (path,), False, "C", bare=True)]
     space = Columns.named(
         len(columns), [table.names[column] for column in columns] if table.names else []
@@ -40,11 +41,28 @@ def open_parcels(path: Path, hints: Hints) -> list[Scan]:
 
 def _read(path: Path, time_axis: int | None) -> Table:
     table = read_table(path)
-    if not table.names and _starts_with_labels(table):
+    if not table.names and (
+        _starts_with_labels(table) or (time_axis == 1 and _starts_with_times(table))
+    ):
         return replace(
             table.only(range(1, len(table))), names=tuple(table.only([0]).row(0))
         ).with_gaps()
     return table if time_axis == 1 else table.with_gaps()
+
+
+def _row_labels(table: Table, columns: list[int]) -> list[str]:
+    if columns[:1] == [1]:
+        return table.text(0)
+    # Under an empty heading they were taken for an index.
+    return table.index_cells() if table.fields[0] == 1 else []
+
+
+def _starts_with_times(table: Table) -> bool:
+    cells = table.only([0]).row(0)[1:]
+    if len(table) < 3 or not all(map(is_number, cells)):
+        return False
+    times = table.only([0]).numbers(range(1, len(table.fields)))
+    return bool(cells and clocks(times.T.__getitem__, len(cells))[0])
 
 
 def _starts_with_labels(table: Table) -> bool:
@@ -68,8 +86,9 @@ def _signal_columns(table: Table, time_axis: int | None) -> list[int]:
         first = table.only(filled[:_FEWEST_TO_COMPARE])
         are_labels = is_numbering(first.text(0)) and not is_numbering(first.text(1))
         return columns[columns[0] == 0 and are_labels :]
-    rows, names = telling_rows(filled), [table.names[each] for each in columns if table.names]
-    is_clock = clocks(table.only(rows).numbers(columns), rows, names)
+    names = [table.names[each] for each in columns if table.names]
+    rows = table.only(filled)
+    is_clock = clocks(lambda some: rows.only(some).numbers(columns), len(rows), names)
     return np.array(columns)[~is_clock].tolist()
 
 

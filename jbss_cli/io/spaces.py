@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-import h5py
 import nibabel as nib
 import numpy as np
 from isal import igzip
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 
-from jbss_cli.io.hdf5_files import create_file
+from jbss_cli.io.hdf5_files import as_text, create_file
 from jbss_cli.io.meshes import Mesh, edges_for, places_on_mesh
 from jbss_cli.io.sides import side_of, side_of_file
 from jbss_cli.linalg import Array
@@ -98,6 +97,10 @@ class Space(ABC):
     def storage(self, matching: Space) -> bytes:
         """Equal for spaces that store their features in the same order."""
         return b""
+
+    def by_position(self, other: Space) -> bool:
+        """Whether names are of no help in matching the two spaces' features."""
+        return not (self.names and other.names)
 
     def unshared(self, other: Space) -> list[str]:
         """Names of features that only one of two named spaces has."""
@@ -345,14 +348,16 @@ class Columns(Space):
 
     n_columns: int
     names: tuple[str, ...] = ()
+    counted: bool = False
+    """The names may be mere positions, as a DataFrame's are by default."""
     suffix = ".h5"
     unit = "features"
     placed = False
 
     @classmethod
-    def named(cls, count: int, names: Sequence[str]) -> Columns:
+    def named(cls, count: int, names: Sequence[str], *, counted: bool = False) -> Columns:
         """One name for all, such as the subject's, says nothing of the features."""
-        return cls(count, tuple(names) if len(set(names)) > 1 else ())
+        return cls(count, tuple(names) if len(set(names)) > 1 else (), counted)
 
     @property
     def size(self) -> int:
@@ -364,9 +369,13 @@ class Columns(Space):
     def matches(self, other: Space) -> bool:
         if other.placed or self.size != other.size:
             return False
-        if self.names == other.names or not (self.names and other.names):
+        if self.names == other.names or self.by_position(other):
             return True
         return not self.unshared(other) and not self._repeated
+
+    def by_position(self, other: Space) -> bool:
+        are_counted = self.counted or (isinstance(other, Columns) and other.counted)
+        return super().by_position(other) or (are_counted and bool(self.unshared(other)))
 
     def name_unshared(self, other: Space) -> str:
         if self._repeated and other.names and not self.unshared(other):
@@ -381,7 +390,7 @@ class Columns(Space):
         return [name for name, count in Counter(self.names).items() if count > 1]
 
     def positions(self, mask: Array, stored: Space, order: Any) -> Array | None:
-        if self.names == stored.names or not (self.names and stored.names):
+        if self.names == stored.names or self.by_position(stored):
             return super().positions(mask, stored, order)
         by_name = {name: position for position, name in enumerate(stored.names)}
         return np.array([by_name[name] for name in self.names])[mask]
@@ -394,4 +403,4 @@ class Columns(Space):
             file["components"] = unmask(maps, mask)
             file["components"].attrs["time_axis"] = 0
             if self.names:
-                file["names"] = np.array(self.names, h5py.string_dtype())
+                file["names"] = as_text(self.names)

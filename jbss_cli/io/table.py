@@ -93,6 +93,10 @@ class Table:
     def text(self, column: int) -> list[str]:
         return [row[self.fields[column]] for row in self._cells]
 
+    def index_cells(self) -> list[str]:
+        """Each line's first cell, which need not be in a column."""
+        return [row[0] for row in self._cells]
+
     def numbers(
         self, columns: Sequence[int] | None = None, absent: Callable[[str], bool] | None = None
     ) -> Array:

@@ -76,7 +76,9 @@ def make_plan(
     problems += _misfits(list(groups.values()), space, template, reading, mask)
     if not reading.temporal:
         native = sources.in_native_spaces(scans, request.fmriprep)
-        problems += filter(None, [native, sources.unsure_order(scans, space)])
+        problems += filter(
+            None, [native, sources.unsure_order(scans, mask.space if mask else space)]
+        )
     if request.fmriprep and cleaning.smooth is None:
         cleaning = replace(cleaning, smooth=default_smoothing(scans[0]))
     if is_pattern(cleaning.confounds):

@@ -12,7 +12,7 @@ from jbss_cli.io.formats import open_scans
 from jbss_cli.io.maps import open_maps, read_mask
 from jbss_cli.io.regions import Region
 from jbss_cli.io.scan import Hints, Scan
-from jbss_cli.io.spaces import Space
+from jbss_cli.io.spaces import Columns, Space
 from jbss_cli.options import PathLike, Reading
 from jbss_cli.plan.plan import Exclusion
 
@@ -77,7 +77,7 @@ def usual_space(scans: Sequence[Scan]) -> Space:
     """The space, and the way of storing it, that most scans have; input order plays no part."""
     families: list[list[Space]] = []
     # One without names matches any, so it must not stand for those that have them.
-    for scan in sorted(scans, key=lambda scan: (not scan.space.names, scan.name)):
+    for scan in sorted(scans, key=lambda scan: (not _has_own_names(scan.space), scan.name)):
         family = next((each for each in families if each[0].matches(scan.space)), None)
         if family is None:
             families.append(family := [])
@@ -87,16 +87,20 @@ def usual_space(scans: Sequence[Scan]) -> Space:
     return largest[layouts.index(Counter(layouts).most_common(1)[0][0])]
 
 
+def _has_own_names(space: Space) -> bool:
+    return isinstance(space, Columns) and bool(space.names) and not space.counted
+
+
 def unsure_order(scans: Sequence[Scan], space: Space) -> str | None:
     """Features without names go by position, which means nothing if others' orders differ."""
     unnamed = [scan.name for scan in scans if not scan.space.names]
-    if space.names and not unnamed:
+    if not any(space.by_position(scan.space) for scan in scans):
         return None
     first: dict[frozenset[str], Scan] = {}
     for scan in (scan for scan in scans if scan.space.names):
         other = first.setdefault(frozenset(scan.space.names), scan)
         if other.space.names != scan.space.names:
-            lacking = unnamed[0] if unnamed else "the mask or the result"
+            lacking = unnamed[0] if unnamed else "the mask, the result or another input"
             return (
                 f"{scan.name}: lists its columns in another order than {other.name}, and {lacking} "
                 "has no names to match them by. Put all in one order."
@@ -108,8 +112,14 @@ def shared_space(scans: Sequence[Scan], reading: Reading, given: Region | None) 
     """Where the maps will lie: with the scans, unless only the mask gives them a geometry."""
     placed = [scan for scan in scans if scan.space.placed]
     if given and (not placed or (reading.resample and given.space.grid)):
-        return given.space
+        return with_names_of(usual_space(scans), given.space) if not placed else given.space
     return usual_space(placed if given else scans)
+
+
+def with_names_of(scans: Space, mask: Space) -> Space:
+    """A bare vector as a mask must not cost the parcels their names."""
+    is_bare = not (mask.placed or mask.names)
+    return scans if is_bare and scans.names and scans.size == mask.size else mask
 
 
 def template_of(path: PathLike) -> str | None:

@@ -14,6 +14,7 @@ from jbss_cli.linalg import Array
 from jbss_cli.plan.cleaning import OpenRun
 from jbss_cli.plan.plan import Plan
 from jbss_cli.plan.resolve import Inputs
+from jbss_cli.plan.sources import with_names_of
 from jbss_cli.reduction.brain import Brain, find_brain, without_eyes
 from jbss_cli.reduction.coverage import TOO_LITTLE, nearly_everyone_has
 from jbss_cli.runtime import Runtime
@@ -87,7 +88,9 @@ def _own_region(given: Region | None, mask_path: str | None, runs: Sequence[Open
     """For the temporal domain, where subjects need not share a space."""
     space = runs[0].scan.space
     if given:
-        return Region(space, mask_onto(given, space, mask_path)) if space.placed else given
+        if space.placed:
+            return Region(space, mask_onto(given, space, mask_path))
+        return Region(with_names_of(space, given.space), given.mask)
     if not space.grid:
         return Region.whole(space)
     found = _brain(space.grid, runs)

@@ -45,6 +45,11 @@ def subject_maps(label: str, suffix: str) -> str:
     return f"{SUBJECTS}/{label}_components{suffix}"
 
 
+def feature_names(label: str) -> str:
+    """Inside the decomposition."""
+    return f"names/{label}"
+
+
 def personal_maps(label: str, suffix: str) -> str:
     return f"{SUBJECTS}/{label}_personal{suffix}"
 

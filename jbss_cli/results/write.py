@@ -16,7 +16,7 @@ from jbss_cli.algorithms.held_out import HeldOut
 from jbss_cli.algorithms.stack import Rows
 from jbss_cli.errors import some
 from jbss_cli.fit import Fit
-from jbss_cli.io.hdf5_files import create_file, put_numbers
+from jbss_cli.io.hdf5_files import as_text, create_file, put_numbers
 from jbss_cli.io.processes import for_tables
 from jbss_cli.io.regions import Region
 from jbss_cli.io.spaces import component_names
@@ -191,6 +191,9 @@ def _write_decomposition(
         for label, each in zip(plan.labels, reduced):
             if len(each.missing):
                 file[f"missing/{label}"] = each.missing
+        for label, own in zip(plan.labels, subjects):
+            if own.features and own.features.space.names:
+                file[names.feature_names(label)] = as_text(own.features.space.names)
         for name, arrays in by_subject.items():
             group = file.create_group(name)
             for label, values in zip(plan.labels, arrays):

@@ -81,6 +81,10 @@ CLOCKS = {
     "last": lambda t: t.assign(time=TIME),
     "under any name": lambda t: t.assign(Zeit=TIME),
     "rounded, for two runs": lambda t: t.assign(**{"Time (s)": np.tile(TIME[:30].round(1), 2)}),
+    "scrubbed": lambda t: t.assign(when=0.8 * np.delete(np.arange(63), [4, 30, 31])),
+    "jittered": lambda t: t.assign(when=1e6 + 2000 * np.arange(60) + 8 * np.sin(np.arange(60))),
+    "counting in each run": lambda t: t.assign(n=np.tile(np.arange(30), 2)),
+    "in minutes": lambda t: t.assign(time_min=(np.arange(60) / 30).round(2)),
     "beside a counter": lambda t: t.assign(n=range(60), time=TIME)[["n", "time", *NAMES]],
 }
 
@@ -90,6 +94,44 @@ def test_a_clock_is_no_parcel_wherever_it_stands(form):
     tables, plain = list(map(CLOCKS[form], frames())), run(saved(frames()), "plain")
     assert_same_courses(run(saved(tables), "files"), plain)
     assert_same_courses(run([each.select_dtypes("number") for each in tables], "frames"), plain)
+
+
+def test_a_clock_is_found_past_censored_rows():
+    tables = [each.assign(when=TIME) for each in frames()]
+    tables[0].iloc[[0, 3, -1]] = np.nan
+    assert run(saved(tables)).summary["n_samples"] == run(tables).summary["n_samples"] == 80
+
+
+@pytest.mark.parametrize("labels", [NAMES, np.arange(80) + 1])
+@pytest.mark.parametrize("times", [range(60), TIME])
+def test_parcels_in_rows_keep_their_labels_and_lose_their_times(labels, times):
+    paths, plain = saved(frames()), run(saved(frames()), "plain")
+    for index, (path, table) in enumerate(zip(paths, frames(labels))):
+        table.set_axis(times).T.iloc[SHUFFLED if index % 2 else slice(None)].to_csv(path)
+    assert_same_courses(run(paths, time_axis=1), plain)
+
+
+def test_a_frames_default_labels_go_by_position_beside_names():
+    named, default = frames()[0], frames(None)[0]
+    for fitted in (frames(), frames(None)):
+        courses = jbss_cli.JBSS(3).fit(fitted).transform([named, default])
+        np.testing.assert_allclose(*courses, atol=1e-4)
+    by_subject = [pd.concat({f"s{k}": each}, axis=1) for k, each in enumerate(frames())]
+    assert run(by_subject).region.space.names == tuple(NAMES)
+
+
+@pytest.mark.parametrize("domain", ["spatial", "temporal"])
+@pytest.mark.parametrize("masked", [False, True])
+def test_further_runs_are_matched_by_name(domain, masked):
+    np.save("mask.npy", np.arange(80)[None] < 70)
+    tables, shuffled = saved(frames()), saved([t.iloc[:, SHUFFLED] for t in frames()], "other")
+    result = run(tables, domain=domain, mask="mask.npy" if masked else None)
+    for folder, paths in {"a": tables, "b": shuffled}.items():
+        jbss_cli.project(result, paths, folder)
+    courses = [np.loadtxt(f"{each}/subjects/s0_timecourses.tsv", skiprows=1) for each in "ab"]
+    np.testing.assert_allclose(*courses, atol=1e-3)
+    with pytest.raises(DataError, match="Not in both: other"):
+        jbss_cli.project(result, saved(frames(["other", *NAMES[1:]])), "c")
 
 
 def test_a_parcel_that_was_interpolated_at_the_start_is_no_clock():

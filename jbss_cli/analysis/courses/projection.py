@@ -8,11 +8,13 @@ from jbss_cli.errors import DataError, UsageError, some
 from jbss_cli.io.held import UNLABELLED
 from jbss_cli.io.maps import open_maps, read_maps
 from jbss_cli.io.regions import Region
+from jbss_cli.io.spaces import Columns
 from jbss_cli.linalg import Array, standardise
 from jbss_cli.plan.cleaning import OpenRun
 from jbss_cli.plan.names import Name
 from jbss_cli.plan.plan import Run
 from jbss_cli.reduction.subject import cleaned_run
+from jbss_cli.results.names import feature_names
 from jbss_cli.results.read import Result
 
 _SHIFTS = 999
@@ -95,6 +97,15 @@ def _temporal_weights(
         space = open_maps(path).space
         region = Region(space, np.abs(read_maps(path, space)).max(axis=0) > 0)
         demixing = demixing[:, result.mixing[owner].any(axis=1)]
+    if result.has_array(saved := feature_names(owner)):
+        names = [name.decode() for name in result.array(saved)]
+        space, own = Columns.named(len(names), names), opened.scan.space
+        if not space.matches(own):
+            raise DataError(
+                f"{opened.scan.name}: does not have the parcels that {owner} was fitted on."
+                + space.name_unshared(own)
+            )
+        region = Region(space, region.mask)
     elsewhere = path and opened.scan.space.placed and not opened.scan.space.matches(region.space)
     if region.size != demixing.shape[1] or (elsewhere and not result.plan.reading.resample):
         raise DataError(
