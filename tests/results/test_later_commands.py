@@ -35,7 +35,7 @@ def test_random_starts_of_an_iterative_algorithm(files):
 
 
 @pytest.mark.parametrize(
-    "name", ["S0{}_run-{}", "sub0{}_ses-{}", "rat{}_dose{}_bold", "P{}_half{}"]
+    "name", ["S0{}_run-{}", "sub0{}_ses-{}", "rat{}_drug{}_bold", "P{}_half{}"]
 )
 def test_stability_keeps_a_persons_runs_together_however_they_are_named(name):
     volumes = make_cohort(8, 30).volumes
@@ -47,14 +47,19 @@ def test_stability_keeps_a_persons_runs_together_however_they_are_named(name):
 
     assert reproducibility(name) == pytest.approx(reproducibility("sub-{}_run-{}"), abs=1e-3)
     with pytest.raises(jbss_cli.DataError, match="3 people are too few"):
-        reproducibility(name, 6)
+        reproducibility("S{}_run-{}", 6)
 
 
 @pytest.mark.parametrize(
     ("labels", "count"),
     [
         ([f"{task}_P{n}" for task in ("rest", "movie") for n in range(5)], 5),
-        ([f"{name}_{n}" for name in ("anna", "ben", "cem", "dee") for n in (1, 2)], 4),
+        ([f"P{n}_{scan}" for n in range(4) for scan in ("rest", "n_back", 20240111, 7)], 4),
+        ([f"{group}_0{n}" for group in ("patient", "control") for n in range(3)], 6),
+        ([f"site{site}_0{n}" for site in range(3) for n in range(6)], 18),
+        ([f"{site}_54{n}_{t}" for site in ("UM_1", "NYU") for n in range(3) for t in "ab"], 6),
+        ([f"g{g}_s{n}_{t}" for g in (1, 2) for n in range(9) for t in ("rest", "movie")], 18),
+        (["NDARINV3K2AB", "NDARINV3K2AC", "NDARINV3K1AB", "NDARINV4K2AB"], 4),
         ([f"rat{n}{letter}" for n in range(8) for letter in "ab"], 8),
         ([f"{site}_{n + 50 * k}" for k, site in enumerate(("NYU", "KKI")) for n in range(9)], 18),
         (["anna", "ben_b", "cem", "dee"], 4),

@@ -13,7 +13,7 @@ from jbss_cli.io.held import is_unlabelled
 from jbss_cli.io.numerals import MISSING
 from jbss_cli.io.table import Table
 from jbss_cli.io.tsv import unescape
-from jbss_cli.plan.names import MOST_OCCASIONS, Name, fold, key
+from jbss_cli.plan.names import Name, fold, key
 from jbss_cli.plan.plan import Subject
 
 ID_COLUMNS = (
@@ -31,6 +31,7 @@ _SAY_WHO = (
 )
 _SURELY_AN_ID = 4
 """Digits. Shorter numbers also count runs, sites and cages."""
+_MOST_OCCASIONS = 6
 
 type Person = tuple[str, ...]
 
@@ -276,7 +277,7 @@ def _check_listed_apart(names: Sequence[Name], source: str) -> None:
     repeated = [
         [stem + end for end in sorted(ends)] for stem, ends in stems.items() if len(ends) > 1
     ]
-    if len(repeated) > 2 and len(set().union(*stems.values())) <= MOST_OCCASIONS:
+    if len(repeated) > 2 and len(set().union(*stems.values())) <= _MOST_OCCASIONS:
         alike += repeated
     if alike:
         raise DataError(
