@@ -8,6 +8,7 @@ import numpy as np
 from jbss_cli.linalg import Array
 
 _FIRST, _LATER = 10, 5
+_MOST = 4
 _NAME = re.compile(
     r"(t|tr|index|frame|scan|vol|volume|onset|seconds)([\W_]+(index|s|secs?|ms)\W*)?"
     r"|(\D*[\W_])?time(s|point|stamp)?([\W_]\D*)?",
@@ -19,8 +20,7 @@ def clocks(read: Callable[[list[int]], Array], n_rows: int, names: Sequence[str]
     """For each column, from as few rows as will tell.
 
     Signals rise evenly for a while too, if they are smooth or were interpolated. So a clock must
-    also keep its pace to the end, unless it comes first, counts from 0 or 1, or is named as one:
-    those may start again for another run.
+    also keep its pace to the end, or start again for another run, or be named as one.
     """
     rows = _telling(n_rows)
     values = read(rows.tolist())
@@ -40,9 +40,12 @@ def clocks(read: Callable[[list[int]], Array], n_rows: int, names: Sequence[str]
         is_even = (np.abs(steps - step) <= 0.05 * step).mean(axis=0) > 0.6
         lasts = ((later >= 0.9 * step) & (later <= 5 * step)).all(axis=0) & (len(later) == _LATER)
         is_exact = np.ptp(steps, axis=0) <= 1e-3 * step
-    may_restart = np.isin(values[0], (0, 1)) & (step == 1)
-    may_restart[0] = True
-    found = rises & ((is_even & lasts) | (is_exact & may_restart))
+        ticks = (values - values[0]) / np.where(rises, step, 1)
+        restarts = is_exact & (np.abs(ticks - ticks.round()) < 0.02).all(axis=0)
+    # Whole numbers all lie on a counter's ticks.
+    restarts[1:] &= (values[0, 1:] == 0) | (values[0, 1:] == step[1:])
+    found = rises & ((is_even & lasts) | restarts)
+    found &= found.sum() <= _MOST  # more are signals that drift
     for column in np.flatnonzero(rises).tolist() if names else ():
         found[column] |= bool(_NAME.fullmatch(names[column].strip()))
     return found

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +57,11 @@ def _frame(path: Path, frame: Any, hints: Hints) -> Scan:
     if not (own := labels.get_level_values(-1)).has_duplicates:
         labels = own  # levels above may name the subject
     names = [without_zeros(str(label)) for label in labels]
-    has_room = scan.by_volume and len(names) > 2
-    if has_room and (is_clock := clocks(values.__getitem__, len(values), names)).any():
-        return _frame(path, frame.loc[:, ~is_clock], hints)
+    if scan.by_volume and len(names) > 2:
+        is_signal = ~clocks(values.__getitem__, len(values), names)
+        if not is_signal.all():
+            scan = _array(path, values[:, is_signal], replace(hints, time_axis=0))
+            labels, names = labels[is_signal], list(compress(names, is_signal))
     counted = labels.dtype.kind in "iu" and bool((np.diff(labels) == 1).all())
     return replace(scan, space=Columns.named(len(names), names, counted=counted))
 

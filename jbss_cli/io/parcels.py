@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jbss_cli.errors import DataError
 from jbss_cli.io.clocks import clocks
 from jbss_cli.io.numerals import is_number
 from jbss_cli.io.scan import Hints, Loaded, Scan
@@ -28,7 +29,9 @@ def open_parcels(path: Path, hints: Hints) -> list[Scan]:
     fields = [table.fields[column] for column in columns]
     stream = Loaded(partial(_load, path, hints.time_axis, columns, table.block(), fields))
     if hints.time_axis == 1:
-        space = Columns.named(len(table), _row_labels(table, columns))
+        labels = _row_labels(table, columns)
+        counted = labels == list(map(str, range(len(table))))
+        space = Columns.named(len(table), labels, counted=counted)
         return [Scan(path, space, len(columns), stream, (path,), False, "C", bare=True)]
     space = Columns.named(
         len(columns), [table.names[column] for column in columns] if table.names else []
@@ -88,8 +91,16 @@ def _signal_columns(table: Table, time_axis: int | None) -> list[int]:
         return columns[columns[0] == 0 and are_labels :]
     names = [table.names[each] for each in columns if table.names]
     rows = table.only(filled)
-    is_clock = clocks(lambda some: rows.only(some).numbers(columns), len(rows), names)
+    is_clock = clocks(partial(_numbers, rows, columns), len(rows), names)
     return np.array(columns)[~is_clock].tolist()
+
+
+def _numbers(table: Table, columns: list[int], rows: list[int]) -> Array:
+    """A bad cell is left for the reading, which lists those of all tables."""
+    try:
+        return table.only(rows).numbers(columns)
+    except DataError:
+        return table.only(rows).numbers(columns, absent=lambda cell: not is_number(cell))
 
 
 def _load(

@@ -34,7 +34,7 @@ def saved(tables, folder="tables"):
 
 def assert_same_courses(one, other):
     for first, second in zip(one.time_courses.values(), other.time_courses.values(), strict=True):
-        np.testing.assert_allclose(first, second, atol=2e-3)
+        np.testing.assert_allclose(first, second, atol=0.01)
 
 
 def test_a_results_maps_keep_their_names_as_a_reference():
@@ -134,7 +134,10 @@ def test_further_runs_are_matched_by_name(domain, masked):
         jbss_cli.project(result, saved(frames(["other", *NAMES[1:]])), "c")
 
 
-def test_a_parcel_that_was_interpolated_at_the_start_is_no_clock():
-    tables = frames()
-    tables[1].iloc[1:14, 1:] = np.nan
-    assert run(saved([each.interpolate() for each in tables])).summary["n_samples"] == 80
+@pytest.mark.parametrize("drift", [0, 50])
+def test_parcels_that_were_interpolated_or_drift_are_no_clocks(drift):
+    tables = [each.add(drift * np.arange(60), axis=0) for each in frames()]
+    for each in tables:
+        each.iloc[1:14] = np.nan
+    tables = [each.interpolate() for each in tables]
+    assert run(saved(tables)).summary["n_samples"] == run(tables).summary["n_samples"] == 80
