@@ -414,6 +414,7 @@ def stability(
     splits: int = 10,
     starts: int | None = None,
     seed: int = 0,
+    participants: TableLike | None = None,
     progress: Progress | None = None,
     jobs: int | None = None,
     max_memory: int | str | None = None,

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -15,15 +16,29 @@ def command(
     starts: Annotated[
         int | None, Option(help="Random starts, for algorithms that take one.  [default: 5]")
     ] = None,
+    participants: Annotated[
+        Path | None, Option(help="A table of label and participant_id.  [default: from the labels]")
+    ] = None,
     **options: Any,
 ) -> object:
     """Refit on split halves and from random starts, and score each component."""
     saved = jbss_cli.load_result(result)
     with display.progress_bars() as progress:
         found = jbss_cli.stability(
-            saved, splits=splits, starts=starts, progress=progress, **options
+            saved,
+            splits=splits,
+            starts=starts,
+            participants=participants,
+            progress=progress,
+            **options,
         )
     scores = found["reproducibility"].items()
     display.print_rows([{"component": name, "reproducibility": score} for name, score in scores])
-    display.print_facts({"Cross-joint-ISI": found["cross_joint_isi"], "Saved in": saved.folder})
+    display.print_facts(
+        {
+            "Split as people": found["people"],
+            "Cross-joint-ISI": found["cross_joint_isi"],
+            "Saved in": saved.folder,
+        }
+    )
     return found

@@ -20,12 +20,6 @@ _IF_NOT_ALONE = re.compile(rf"{_START}(time|tp|day|week|month|rest)[-_]?(\d+){_E
 """These number occasions beside another number, and people otherwise."""
 _SUBJECT = re.compile(rf"{_START}(?:sub-(?=[^\W_])|(?:subject|subj|sub|participant)[-_ ]?(?=\d))")
 _PART = re.compile(r"first|second|train|test|(half|part)\d?")
-_MOST_GROUPS = 3
-_TO_A_NUMBER = (
-    r"(?:(?:[^\W\d_]+|(?:site|cent(?:er|re)|group|cohort|study)_?\d+|\d(?=_\d{3}))_)*"
-    r"[^\W_]*\d(?:[^\W\d_]{2,})?"
-)
-"""Past words and numbered sites, such as UM_1, through a word with a number; rat1a is rat1."""
 _MARK = "\0"
 
 
@@ -73,32 +67,6 @@ class Name:
         if self.marked is not None:
             return key([self.words[self.marked]])
         return key([word for word in self.words if not _PART.fullmatch(word)])
-
-
-def likely_people(labels: Sequence[str]) -> list[str]:
-    """Equal for one person's labels: what follows the first number tells their scans apart.
-
-    A number with only a few values, as in g1_s01, is a group's if another follows it.
-    """
-    names = list(map(Name.parse, labels))
-    for count in (1, 2, 3):
-        starts = [_up_to_a_number(name, count) for name in names]
-        # What comes before is a group, as in patient_01, unless it is a task.
-        are_tasks = any("rest" in words[:-1] for words in starts)
-        people = [
-            key(words[-1:] if are_tasks else words) if words else name.person
-            for name, words in zip(names, starts)
-        ]
-        if len(set(people)) > _MOST_GROUPS:
-            break
-    return people
-
-
-def _up_to_a_number(name: Name, count: int) -> list[str]:
-    """Nothing, if the name has no number or marks its subject."""
-    pattern = f"{_TO_A_NUMBER}(?:[^_]*_{_TO_A_NUMBER}){{0,{count - 1}}}"
-    found = name.marked is None and re.match(pattern, "_".join(name.words))
-    return found[0].split("_") if found else []
 
 
 def fold(text: str) -> str:

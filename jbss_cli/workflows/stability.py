@@ -1,14 +1,14 @@
 """How well each component comes back from half the subjects, and from other starts."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jbss_cli.algorithms.accm import n_eigenvectors
 from jbss_cli.algorithms.stack import Stack
+from jbss_cli.analysis.people import FEWEST_TO_HALVE, datasets_by_person
 from jbss_cli.errors import DataError, refuse
 from jbss_cli.fit import fit_method
 from jbss_cli.interface.public import public
@@ -17,7 +17,6 @@ from jbss_cli.linalg import Array
 from jbss_cli.metrics import best_match, cross_joint_isi
 from jbss_cli.options import COMMANDS, Method, Options, PathLike
 from jbss_cli.options.declare import whole
-from jbss_cli.plan.names import likely_people
 from jbss_cli.plan.resolve import reopen
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.budget import solving_bytes
@@ -46,12 +45,14 @@ def stability(
     splits: int = 10,
     starts: int | None = None,
     seed: int = 0,
+    participants: PathLike | None = None,
     progress: Progress | None = None,
     **resources: Any,
 ) -> dict[str, Any]:
     """Refit from the original inputs, save the scores in the result, and update its report.
 
     The saved maps were fitted on everyone, so halves of them would agree by construction.
+    `participants` says whose each dataset is, as for `group_stats`, where labels do not.
     """
     options = Options.of("stability", resources)
     result, progress = as_result(result), progress or Progress()
@@ -65,15 +66,11 @@ def stability(
     size, rng = result.record.n_components, np.random.default_rng(seed)
     reduction = replace(result.plan.reduction, n_components=size, personalise=False)
     plan = replace(result.plan, reduction=reduction)
-    people = _people(result.labels)
-    grouping = _grouping(result.labels, people)
-    if len(people) < (2 if method.algo == "jade" else 4):
-        cause = (
-            f"{len(people)} {'people' if grouping else 'datasets'} are too few to split in halves"
-        )
-        raise DataError(f"{result.folder}: {cause}. {grouping}".strip())
-    if grouping:
-        progress.notice(grouping)
+    table_path = Path(participants) if participants else None
+    people = datasets_by_person(result.plan.subjects, table_path, progress)
+    if len(people) < (2 if method.algo == "jade" else FEWEST_TO_HALVE):
+        unit = "datasets" if len(people) == len(result.labels) else "people"
+        raise DataError(f"{result.folder}: {len(people)} {unit} are too few to split in halves.")
 
     def refit(stacks: Stacks, method: Method) -> tuple[Array, Array]:
         """The demixing, and the group maps in the order of the result's own."""
@@ -118,6 +115,7 @@ def stability(
         columns["restart_similarity"] = np.mean(similar, axis=0)
     summary = {
         "splits": splits,
+        "people": len(people),
         "starts": len(restarts),
         "seed": seed,
         "median_reproducibility": float(np.median(columns["reproducibility"])),
@@ -191,25 +189,6 @@ def _check_same_data(result: Result, cohort: Cohort, stacks: Stacks) -> None:
         f"{name}: the data or its confounds have changed since the result was made. Restore "
         "them, or run jbss again."
         for name in changed
-    )
-
-
-def _people(labels: Sequence[str]) -> list[list[int]]:
-    """Datasets by person, so that one person's runs stay on one side of a split."""
-    people, whose = defaultdict(list), likely_people(labels)
-    for index in sorted(range(len(labels)), key=labels.__getitem__):
-        people[whose[index]].append(index)
-    # In a study of one person, the runs are what can be split.
-    return list(people.values()) if len(people) > 1 else [[index] for index in range(len(labels))]
-
-
-def _grouping(labels: Sequence[str], people: Sequence[Sequence[int]]) -> str:
-    if len(people) == len(labels):
-        return ""
-    one, other, *_ = (labels[index] for index in max(people, key=len))
-    return (
-        f"By their names, datasets such as {one} and {other} are kept together as one person's. "
-        "If they are not, give each person a sub- label of their own."
     )
 
 

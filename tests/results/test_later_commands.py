@@ -12,8 +12,8 @@ from scans import AFFINE, make_cohort, read_rows, run, save, save_all
 from scipy.io import loadmat
 
 import jbss_cli
+from jbss_cli.analysis.people import likely_people
 from jbss_cli.linalg import correlate
-from jbss_cli.plan.names import likely_people
 
 
 def test_stability_tells_networks_from_noise(tmp_path, jbss):
@@ -53,20 +53,34 @@ def test_stability_keeps_a_persons_runs_together_however_they_are_named(name):
 @pytest.mark.parametrize(
     ("labels", "count"),
     [
-        ([f"{task}_P{n}" for task in ("rest", "movie") for n in range(5)], 5),
-        ([f"P{n}_{scan}" for n in range(4) for scan in ("rest", "n_back", 20240111, 7)], 4),
-        ([f"{group}_0{n}" for group in ("patient", "control") for n in range(3)], 6),
-        ([f"site{site}_0{n}" for site in range(3) for n in range(6)], 18),
-        ([f"{site}_54{n}_{t}" for site in ("UM_1", "NYU") for n in range(3) for t in "ab"], 6),
-        ([f"g{g}_s{n}_{t}" for g in (1, 2) for n in range(9) for t in ("rest", "movie")], 18),
-        (["NDARINV3K2AB", "NDARINV3K2AC", "NDARINV3K1AB", "NDARINV4K2AB"], 4),
+        ([f"{task}_P{n}" for task in ("drug", "placebo", "T1") for n in range(5)], 5),
+        ([f"P{n}{scan}" for n in range(4) for scan in ("pre", "_n_back", f"_2024011{n}", "r2")], 4),
+        ([f"{group}_sub0{n}" for group in ("patients", "controls") for n in range(3)], 6),
+        ([f"sub-{group}-0{n}" for group in ("HC", "PD") for n in range(6)], 12),
+        ([f"{n // 3:03d}_S_{4000 + n}" for n in range(12)], 12),
+        ([f"{site}{n}_{t}" for site in ("UM_1_54", "NYU_53") for n in range(3) for t in "ab"], 6),
+        ([f"P{n % 5}_2024-01-{n + 10}" for n in range(10)], 5),
         ([f"rat{n}{letter}" for n in range(8) for letter in "ab"], 8),
-        ([f"{site}_{n + 50 * k}" for k, site in enumerate(("NYU", "KKI")) for n in range(9)], 18),
         (["anna", "ben_b", "cem", "dee"], 4),
     ],
 )
 def test_names_say_how_many_people_there_are(labels, count):
     assert len(set(likely_people(labels))) == count
+
+
+def test_a_table_says_who_is_who_where_names_cannot(jbss):
+    labels = [f"{name}_{n}" for name in ("anna", "ben", "cem", "dee") for n in (1, 2)]
+    volumes = make_cohort(8, 30).volumes
+    run([save(Path(f"{label}.nii"), each) for label, each in zip(labels, volumes)], n_components=5)
+    rows = ["label,participant_id", *(f"{label},{label[:-2]}" for label in labels)]
+    Path("who.csv").write_text("\n".join(rows))
+    told = json.loads(jbss("stability", "out", "--participants", "who.csv", "--json").out)
+    paths = [Path(f"sub-{k // 2}_run-{k % 2}.nii") for k in range(8)]
+    named = jbss_cli.stability(run(list(map(save, paths, volumes)), "bids", n_components=5))
+    assert told["people"] == named["people"] == 4
+    assert told["reproducibility"] == pytest.approx(named["reproducibility"], abs=1e-3)
+    Path("who.csv").write_text("\n".join(rows[:-1]))
+    assert "no row for dee_2" in jbss("stability", "out", "--participants", "who.csv").err
 
 
 def test_stability_needs_the_original_inputs(files, jbss):
