@@ -1,4 +1,4 @@
-"""Columns that only count time. Taken for a parcel, one would dwarf all the others."""
+"""Columns that only count time or runs. Taken for a parcel, one would dwarf all the others."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,10 +10,16 @@ from jbss_cli.linalg import Array
 _FIRST, _LATER = 10, 5
 _MOST = 4
 _NAME = re.compile(
-    r"(t|tr|index|frame|scan|vol|volume|onset|seconds)([\W_]+(index|s|secs?|ms)\W*)?"
+    r"(t|(tr|index|frame|scan|sample|vol|volume|onset|second)s?)"
+    r"([\W_]+(index|idx|number|num|nr|no|s|secs?|ms)\W*)?"
     r"|(\D*[\W_])?time(s|point|stamp)?([\W_]\D*)?",
     re.IGNORECASE,
 )
+_WHOSE = re.compile(r"(run|block|session|subject|participant)([\W_]*(id|number))?", re.IGNORECASE)
+
+
+def is_named_as_clock(name: str) -> bool:
+    return bool(_NAME.fullmatch(name.strip()))
 
 
 def clocks(read: Callable[[list[int]], Array], n_rows: int, names: Sequence[str] = ()) -> Array:
@@ -34,21 +40,28 @@ def clocks(read: Callable[[list[int]], Array], n_rows: int, names: Sequence[str]
     with np.errstate(invalid="ignore"):
         paces = np.diff(values, axis=0) / np.diff(rows)[:, None]
         steps, later = paces[: _FIRST - 1], paces[_FIRST - 1 :]
-        step = np.sort(steps, axis=0)[len(steps) // 2]
-        rises = (steps >= 0).all(axis=0) & (step > 0)
-        # Times jitter, and scrubbed rows leave gaps.
-        is_even = (np.abs(steps - step) <= 0.05 * step).mean(axis=0) > 0.6
+        step = steps.min(axis=0)
+        rises, unit = (step >= 0) & (steps > 0).any(axis=0), np.where(step > 0, step, np.nan)
+        # Times jitter, and scrubbed rows leave gaps of whole steps.
+        is_even = _are_whole(steps / unit, 0.1)
         lasts = ((later >= 0.9 * step) & (later <= 5 * step)).all(axis=0) & (len(later) == _LATER)
         is_exact = np.ptp(steps, axis=0) <= 1e-3 * step
-        ticks = (values - values[0]) / np.where(rises, step, 1)
-        restarts = is_exact & (np.abs(ticks - ticks.round()) < 0.02).all(axis=0)
+        restarts = is_exact & _are_whole((values - values[0]) / unit, 0.02)
+        is_whole = _are_whole(values, 0)
     # Whole numbers all lie on a counter's ticks.
     restarts[1:] &= (values[0, 1:] == 0) | (values[0, 1:] == step[1:])
     found = rises & ((is_even & lasts) | restarts)
-    found &= found.sum() <= _MOST  # more are signals that drift
-    for column in np.flatnonzero(rises).tolist() if names else ():
-        found[column] |= bool(_NAME.fullmatch(names[column].strip()))
-    return found
+    named = np.zeros_like(found)
+    for column in np.flatnonzero(rises | is_whole).tolist() if names else ():
+        named[column] = (rises[column] and is_named_as_clock(names[column])) or (
+            is_whole[column] and bool(_WHOSE.fullmatch(names[column]))
+        )
+    # More are signals that drift.
+    return named | (found & (np.count_nonzero(found & ~named) <= _MOST))
+
+
+def _are_whole(values: Array, tolerance: float) -> Array:
+    return np.asarray((np.abs(values - values.round()) <= tolerance).all(axis=0))
 
 
 def _telling(n_rows: int) -> Array:

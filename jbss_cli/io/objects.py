@@ -57,11 +57,11 @@ def _frame(path: Path, frame: Any, hints: Hints) -> Scan:
     if not (own := labels.get_level_values(-1)).has_duplicates:
         labels = own  # levels above may name the subject
     names = [without_zeros(str(label)) for label in labels]
-    if scan.by_volume and len(names) > 2:
-        is_signal = ~clocks(values.__getitem__, len(values), names)
-        if not is_signal.all():
-            scan = _array(path, values[:, is_signal], replace(hints, time_axis=0))
-            labels, names = labels[is_signal], list(compress(names, is_signal))
+    courses = values if scan.by_volume else values.T
+    is_signal = ~clocks(courses.__getitem__, len(courses), names)
+    if len(names) > 2 and not is_signal.all():
+        scan = _array(path, courses[:, is_signal], replace(hints, time_axis=0))
+        labels, names = labels[is_signal], list(compress(names, is_signal))
     counted = labels.dtype.kind in "iu" and bool((np.diff(labels) == 1).all())
     return replace(scan, space=Columns.named(len(names), names, counted=counted))
 

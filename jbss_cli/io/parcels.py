@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from jbss_cli.errors import DataError
-from jbss_cli.io.clocks import clocks
+from jbss_cli.io.clocks import clocks, is_named_as_clock
 from jbss_cli.io.numerals import is_number
 from jbss_cli.io.scan import Hints, Loaded, Scan
 from jbss_cli.io.spaces import Columns
@@ -44,13 +45,11 @@ def open_parcels(path: Path, hints: Hints) -> list[Scan]:
 
 def _read(path: Path, time_axis: int | None) -> Table:
     table = read_table(path)
-    if not table.names and (
-        _starts_with_labels(table) or (time_axis == 1 and _starts_with_times(table))
-    ):
+    if not table.names and _starts_with_labels(table):
         return replace(
             table.only(range(1, len(table))), names=tuple(table.only([0]).row(0))
         ).with_gaps()
-    return table if time_axis == 1 else table.with_gaps()
+    return _without_times(table) if time_axis == 1 else table.with_gaps()
 
 
 def _row_labels(table: Table, columns: list[int]) -> list[str]:
@@ -60,12 +59,15 @@ def _row_labels(table: Table, columns: list[int]) -> list[str]:
     return table.index_cells() if table.fields[0] == 1 else []
 
 
-def _starts_with_times(table: Table) -> bool:
-    cells = table.only([0]).row(0)[1:]
-    if len(table) < 3 or not all(map(is_number, cells)):
-        return False
-    times = table.only([0]).numbers(range(1, len(table.fields)))
-    return bool(cells and clocks(times.T.__getitem__, len(cells))[0])
+def _without_times(table: Table) -> Table:
+    """Of parcels in rows. Only the first row is looked at, and any that is named as a clock."""
+    if len(table) < 3 or len(columns := table.numeric_columns()[1:]) < 2:
+        return table
+    labels = table.index_cells()
+    rows = [row for row, label in enumerate(labels) if not row or is_named_as_clock(label)]
+    values = _numbers(table, columns, rows).T
+    found = compress(rows, clocks(values.__getitem__, len(values), [labels[row] for row in rows]))
+    return table.only(sorted(set(range(len(table))) - set(found)))
 
 
 def _starts_with_labels(table: Table) -> bool:

@@ -85,6 +85,12 @@ CLOCKS = {
     "jittered": lambda t: t.assign(when=1e6 + 2000 * np.arange(60) + 8 * np.sin(np.arange(60))),
     "counting in each run": lambda t: t.assign(n=np.tile(np.arange(30), 2)),
     "in minutes": lambda t: t.assign(time_min=(np.arange(60) / 30).round(2)),
+    "often scrubbed": lambda t: t.assign(X=np.delete(np.arange(65), [2, 4, 6, 8, 50])),
+    "after dummy scans": lambda t: t.assign(vol_idx=np.tile(np.arange(5, 35), 2)),
+    "of runs": lambda t: t.assign(subject=50002, run=np.repeat([1, 2], 30)),
+    "five of them": lambda t: t.assign(
+        **dict.fromkeys(["X", "frame", "time", "onset", "TR"], TIME)
+    ),
     "beside a counter": lambda t: t.assign(n=range(60), time=TIME)[["n", "time", *NAMES]],
 }
 
@@ -108,6 +114,14 @@ def test_parcels_in_rows_keep_their_labels_and_lose_their_times(labels, times):
     paths, plain = saved(frames()), run(saved(frames()), "plain")
     for index, (path, table) in enumerate(zip(paths, frames(labels))):
         table.set_axis(times).T.iloc[SHUFFLED if index % 2 else slice(None)].to_csv(path)
+    assert_same_courses(run(paths, time_axis=1), plain)
+
+
+def test_a_row_of_times_is_no_parcel():
+    plain, tables = run(saved(frames()), "plain"), [t.assign(time=TIME).T for t in frames()]
+    assert_same_courses(run(tables, "frames", time_axis=1), plain)
+    for path, table in zip(paths := saved(frames()), tables):
+        table.to_csv(path)
     assert_same_courses(run(paths, time_axis=1), plain)
 
 
