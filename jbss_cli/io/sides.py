@@ -6,11 +6,24 @@ from pathlib import Path
 _SIDE = re.compile(
     r"(?<![^\W_])(?:hemi-|cortex)?(?:(lh|l|left)|(rh|r|right))(?![^\W_])", re.IGNORECASE
 )
+_OTHER = re.compile(r"(?<![^\W_])(sub|ses|task|acq|dir|run)-$")
+
+
+def _mark(name: str) -> re.Match[str] | None:
+    """The word that most surely names the side, since a task may be called left or right too."""
+
+    def sureness(mark: re.Match[str]) -> tuple[bool, ...]:
+        word, before = mark[1] or mark[2], name[: mark.start()]
+        is_between_dots = before[-1:] in ("", ".") and name[mark.end() :].startswith(".")
+        return mark[0] != word, is_between_dots, word.lower() in ("lh", "rh")
+
+    marks = [mark for mark in _SIDE.finditer(name) if not _OTHER.search(name[: mark.start()])]
+    return max(marks[::-1], key=sureness, default=None)
 
 
 def side_of(name: str) -> str | None:
-    marks = list(_SIDE.finditer(name))
-    return None if not marks else "left" if marks[-1][1] else "right"
+    mark = _mark(name)
+    return None if not mark else "left" if mark[1] else "right"
 
 
 def side_of_file(path: Path) -> str | None:
@@ -22,7 +35,7 @@ def side_of_file(path: Path) -> str | None:
 
 def without_side(path: Path) -> Path:
     """The name that both hemispheres share."""
-    if not (marks := list(_SIDE.finditer(path.name))):
+    if not (mark := _mark(path.name)):
         return path.parent.parent / path.name if side_of_file(path) else path
-    before, after = path.name[: marks[-1].start()], path.name[marks[-1].end() :]
+    before, after = path.name[: mark.start()], path.name[mark.end() :]
     return path.with_name(before[:-1] + after if before else "both" + after)

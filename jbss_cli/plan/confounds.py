@@ -14,6 +14,7 @@ from jbss_cli.io.formats import stem
 from jbss_cli.io.table import Table, tidy
 from jbss_cli.linalg import Array
 from jbss_cli.options import Cleaning
+from jbss_cli.plan.pairing import check_paired
 
 SCRUB_MM = 0.5
 SCRUB_DVARS = 1.5
@@ -48,6 +49,14 @@ def given_tables(scans: Sequence[Path], confounds: Sequence[str]) -> list[Path |
             "same order, or one pattern such as '{dir}/{prefix}_motion.txt'."
         )
     return list(map(Path, confounds))
+
+
+def paired_tables(scans: Sequence[Path], confounds: Sequence[str]) -> list[Path | None]:
+    """As `given_tables`, for a new run: a saved result must open whatever it was given."""
+    tables = given_tables(scans, confounds)
+    if len(confounds) > 1:
+        check_paired(scans, list(map(Path, confounds)), "--confounds")
+    return tables
 
 
 def fill_pattern(pattern: str, scan: Path) -> Path:

@@ -12,7 +12,7 @@ from jbss_cli.io.processes import for_tables
 from jbss_cli.io.regions import Region
 from jbss_cli.io.scan import Scan
 from jbss_cli.options import Options, Reading, absolute
-from jbss_cli.plan.confounds import given_tables, is_pattern
+from jbss_cli.plan.confounds import is_pattern, paired_tables
 from jbss_cli.plan.exclusion import BY_NAME, check_all_named, is_named
 from jbss_cli.plan.grouping import group_scans, is_hcp_layout, join_hemispheres
 from jbss_cli.plan.layout import settle_layouts
@@ -28,6 +28,7 @@ class Datasets:
     """The confounds that were given for each of `scans`."""
     excluded: list[Exclusion]
     problems: list[object]
+    regrouped: bool
 
     @property
     def scans(self) -> list[Scan]:
@@ -58,7 +59,7 @@ def open_datasets(request: Request, options: Options, mask: Region | None) -> Da
     if not scans or twice or listed:
         refuse(problems)  # labels, and the pairing of listed tables with scans, are now unsure
     scans = join_hemispheres(scans)
-    tables = given_tables([scan.path for scan in scans], options.cleaning.confounds)
+    tables = paired_tables([scan.path for scan in scans], options.cleaning.confounds)
     join = not request.separate_runs if request.fmriprep else reading.join_runs
     join = is_hcp_layout(scans) if join is None else join
     groups = group_scans(scans, join=join, by_entities=request.fmriprep)
@@ -82,7 +83,8 @@ def open_datasets(request: Request, options: Options, mask: Region | None) -> Da
     laid_out = settle_layouts([scans[index] for index in kept], reading, mask, transposed)
     for label, scan in zip(kept.values(), laid_out):
         datasets.setdefault(label, []).append(scan)
-    return Datasets(datasets, [tables[index] for index in kept], excluded, problems)
+    regrouped = list(kept) != sorted(kept) and not request.fmriprep
+    return Datasets(datasets, [tables[index] for index in kept], excluded, problems, regrouped)
 
 
 def open_sources(sources: Sequence[Source], reading: Reading, mask: Region | None) -> list[Scan]:

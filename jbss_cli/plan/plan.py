@@ -191,6 +191,8 @@ class Plan:
     separate_runs: bool = False
     selection: Selection = field(default_factory=Selection)
     excluded: tuple[Exclusion, ...] = ()
+    regrouped: bool = False
+    """Whether joining put the runs in another order than the user gave them in."""
 
     @property
     def runs(self) -> list[Run]:

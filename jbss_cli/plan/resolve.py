@@ -124,6 +124,7 @@ def make_plan(
     plan = Plan(
         tuple(subjects), geometry, reading, cleaning, reduction, settled, reference,
         request.fmriprep, request.separate_runs, options.selection, tuple(excluded),
+        opened.regrouped,
     )  # fmt: skip
     return plan, Inputs(by_subject, space, mask, fixed)
 

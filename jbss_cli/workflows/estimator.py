@@ -17,7 +17,7 @@ from jbss_cli.io.held import Holder
 from jbss_cli.io.spaces import component_names, unmask
 from jbss_cli.linalg import Array
 from jbss_cli.options import DECLARED, Method, Options, PathLike, Resources
-from jbss_cli.plan.confounds import given_tables, is_pattern
+from jbss_cli.plan.confounds import is_pattern, paired_tables
 from jbss_cli.plan.sources import Request
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.coverage import TOO_LITTLE
@@ -113,7 +113,7 @@ class JBSS(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
             paths, progress = Request.of(given["files"]).paths, Progress()
             if bool(given["confounds"]) != bool(self._options.cleaning.confounds):
                 raise UsageError("Give confounds to both fit and transform, or to neither.")
-            tables = given_tables(paths, list(map(str, given["confounds"] or ())))
+            tables = paired_tables(paths, list(map(str, given["confounds"] or ())))
             # One at a time, so that nothing can depend on who else is in the batch.
             return [self._time_courses(*each, progress) for each in zip(paths, tables)]
 

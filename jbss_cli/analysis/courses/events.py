@@ -1,6 +1,5 @@
 """BIDS events: which table is a run's, and the regressors that it gives."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from jbss_cli.errors import DataError, UsageError, refuse
-from jbss_cli.io.bids import entities, events_for
+from jbss_cli.io.bids import events_for
 from jbss_cli.io.numerals import without_zeros
 from jbss_cli.io.table import read_table
 from jbss_cli.linalg import Array
 from jbss_cli.plan.confounds import fill_pattern, is_pattern
-from jbss_cli.plan.plan import Run
+from jbss_cli.plan.pairing import check_paired
+from jbss_cli.plan.plan import Plan, Run
 
 _ONLY_CONDITION = "task"
 _NO_CONDITION = ("", "n/a", "na", "nan")
@@ -123,7 +123,8 @@ def check_durations(tables: Sequence[Events]) -> None:
     )
 
 
-def event_tables(runs: Sequence[Run], given: Sequence[str]) -> list[Path]:
+def event_tables(plan: Plan, given: Sequence[str]) -> list[Path]:
+    runs = plan.runs
     scans = [Path(run.source.path) for run in runs]
     if is_pattern(given):
         return [fill_pattern(given[0], scan) for scan in scans]
@@ -137,20 +138,12 @@ def event_tables(runs: Sequence[Run], given: Sequence[str]) -> list[Path]:
             f"Got {len(tables)} --events for {len(runs)} runs. Give one for each, in the result's "
             "order, one for all, or a pattern such as '{dir}/{prefix}_events.tsv'."
         )
-    ours, theirs = ([_numbers(path) for path in paths] for paths in (scans, tables))
-    is_shuffled = sorted(ours) == sorted(theirs) and ours != theirs
-    for scan, table in zip(scans, tables):
-        own, its = entities(scan.name), entities(table.name)
-        differ = any(own[key].lstrip("0") != its[key].lstrip("0") for key in own.keys() & its)
-        if differ or (is_shuffled and _numbers(scan) != _numbers(table)):
-            raise UsageError(
-                f"{table.name} would go with {scan.name}. Reorder --events, or give a pattern."
-            )
+    if not check_paired(scans, tables, "--events") and plan.regrouped:
+        raise UsageError(
+            "Joining put the runs in another order than they were given in, and these tables' "
+            "names do not say whose they are. Give --events a pattern, or files named as the scans."
+        )
     return tables
-
-
-def _numbers(path: Path) -> list[int]:
-    return list(map(int, re.findall(r"\d+", path.name.partition(".")[0])))
 
 
 def _found(scan: Path, root: Path | None) -> Path:

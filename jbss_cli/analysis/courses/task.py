@@ -47,7 +47,7 @@ class TaskFit:
 def fit_task(courses: Courses, asked: Task, progress: Progress) -> TaskFit:
     courses.require_tr("Fitting events")
     plan = courses.result.plan
-    paths = event_tables(plan.runs, asked.events)
+    paths = event_tables(plan, asked.events)
     distinct = list(dict.fromkeys(paths))
     tables = dict(
         zip(distinct, successes(attempt(Events.read, p, asked.condition_column) for p in distinct))

@@ -1,0 +1,69 @@
+"""Each scan gets its own table, and each surface its own side."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scans import make_cohort, run, save
+
+import jbss_cli
+from jbss_cli import UsageError
+from jbss_cli.io.sides import side_of, without_side
+from jbss_cli.plan.pairing import check_paired
+
+
+@pytest.mark.parametrize(
+    ("scan", "table"),
+    [
+        ("sub-{}_space-MNI152_desc-preproc_bold.nii.gz", "sub-{}_desc-confounds_timeseries.tsv"),
+        ("data/s{}/bold.nii.gz", "data/s{}/events.tsv"),
+        ("s{0}/s{0}_3mm.nii", "motion/rp_{0}.txt"),
+    ],
+)
+@pytest.mark.parametrize("people", [(1, 2, 10), ("_anna", "_ben_b", "_cem")])
+def test_names_confirm_or_contradict_an_order(scan, table, people):
+    scans, tables = ([Path(each.format(who)) for who in people] for each in (scan, table))
+    assert check_paired(scans, tables, "--confounds")
+    with pytest.raises(UsageError, match="would go with"):
+        check_paired(scans, [tables[0], tables[2], tables[1]], "--confounds")
+
+
+def test_names_that_say_nothing_are_taken_in_order():
+    scans = [Path("sub-7.nii"), Path("sub-3.nii")]
+    assert not check_paired(scans, [Path("first.txt"), Path("second.txt")], "--confounds")
+
+
+def test_another_subjects_confounds_are_refused(files):
+    tables = [Path(f"sub-{k}_motion.txt") for k in (1, 3, 2, 4)]
+    for table in tables:
+        np.savetxt(table, np.random.default_rng(0).normal(size=(40, 2)))
+    with pytest.raises(UsageError, match=r"sub-3_motion\.txt would go with .*sub-2"):
+        run(files, confounds=tables)
+    model = jbss_cli.JBSS(3).fit(files, confounds=sorted(tables))
+    with pytest.raises(UsageError, match="would go with"):
+        model.transform(files, confounds=tables)
+
+
+def test_events_in_memory_need_an_order_that_joining_has_kept():
+    names = [f"sub-{who}_run-{n}.nii" for who in "123" for n in "21"]
+    scans = list(map(save, map(Path, names), make_cohort(6).volumes))
+    events = [pd.DataFrame({"onset": [8 + 2 * k, 44], "duration": 10}) for k in range(6)]
+    jbss_cli.task(run(scans, join_runs=True), "kept", events=events)
+    with pytest.raises(UsageError, match="another order than they were given in"):
+        jbss_cli.task(run(scans[::2] + scans[1::2], join_runs=True), "mixed", events=events)
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "shared"),
+    [
+        ("lh.s1_tap-right.mgz", "left", "both.s1_tap-right.mgz"),
+        ("s1_hemi-L_bold_r.mgz", "left", "s1_bold_r.mgz"),
+        ("s1.R.motor_lh.func.gii", "right", "s1.motor_lh.func.gii"),
+        ("s1_task-left_bold.mgz", None, "s1_task-left_bold.mgz"),
+        ("s1_left.mgz", "left", "s1.mgz"),
+    ],
+)
+def test_a_tasks_side_is_not_the_hemisphere(name, side, shared):
+    assert side_of(name) == side
+    assert without_side(Path(name)) == Path(shared)
