@@ -1,7 +1,7 @@
 """Which datasets are one person's, for splitting a study into halves."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from jbss_cli.progress import Progress
 
 FEWEST_TO_HALVE = 4
 
+_MOST_SCANS = 12
+"""More that share a number are taken for a site or a group."""
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d([-_]?)(0\d|1[0-2])\2[0-3]\d(?!\d)")
 
 
@@ -41,20 +43,31 @@ def likely_people(labels: Sequence[str]) -> list[str]:
     """Equal for labels that may be one person's.
 
     Names cannot tell drug_01 and placebo_01 from patient_01 and control_01. But keeping such pairs
-    together does no harm, where parting one person's runs flatters. So those stay together that
-    agree in the number which varies most, if that leaves enough to split.
+    together does little harm, where parting one person's runs flatters. So the first number that
+    makes small sets, and enough of them, counts as the person's.
     """
     stated = _stated(labels)
     if all("sub" in entities(label) for label in labels):
         return stated
     numbers = [re.findall(r"0*(\d+)", _DATE.sub("", name)) for name in stated]
-    shared = min(map(len, filter(None, numbers)), default=1)
-    guesses = (
-        [own[place] if own else name for own, name in zip(numbers, stated)]
-        for place in (*range(shared), *range(-shared, 0))
-    )
-    guess = max(guesses, key=lambda each: len(set(each)))
-    return guess if len(set(guess)) >= FEWEST_TO_HALVE else stated
+    counts = set(map(len, filter(None, numbers)))
+
+    def guess(places: range) -> list[str]:
+        for place in places:
+            found = [own[place] if own else name for own, name in zip(numbers, stated)]
+            is_small = _largest(found) <= min(_MOST_SCANS, len(labels) / 2)
+            if is_small and FEWEST_TO_HALVE <= len(set(found)) < len(set(stated)):
+                return found
+        return []
+
+    # Names with more numbers than others, as UM_1_540 beside NYU_530, may agree from the end.
+    shared = min(counts, default=0)
+    guesses = guess(range(shared)), guess(range(-shared * (len(counts) > 1), 0))
+    return min(filter(None, guesses), key=_largest, default=stated)
+
+
+def _largest(people: list[str]) -> int:
+    return max(Counter(people).values())
 
 
 def _stated(labels: Sequence[str]) -> list[str]:

@@ -19,7 +19,7 @@ _WHOSE = re.compile(r"(run|block|session|subject|participant)([\W_]*(id|number))
 
 
 def is_named_as_clock(name: str) -> bool:
-    return bool(_NAME.fullmatch(name.strip()))
+    return bool(_NAME.fullmatch(name.strip()) or _WHOSE.fullmatch(name))
 
 
 def clocks(read: Callable[[list[int]], Array], n_rows: int, names: Sequence[str] = ()) -> Array:
@@ -43,7 +43,7 @@ def clocks(read: Callable[[list[int]], Array], n_rows: int, names: Sequence[str]
         step = steps.min(axis=0)
         rises, unit = (step >= 0) & (steps > 0).any(axis=0), np.where(step > 0, step, np.nan)
         # Times jitter, and scrubbed rows leave gaps of whole steps.
-        is_even = _are_whole(steps / unit, 0.1)
+        is_even = _are_whole(steps / unit, 0.1) | (steps.max(axis=0) <= 1.25 * unit)
         lasts = ((later >= 0.9 * step) & (later <= 5 * step)).all(axis=0) & (len(later) == _LATER)
         is_exact = np.ptp(steps, axis=0) <= 1e-3 * step
         restarts = is_exact & _are_whole((values - values[0]) / unit, 0.02)

@@ -6,18 +6,23 @@ from pathlib import Path
 _SIDE = re.compile(
     r"(?<![^\W_])(?:hemi-|cortex)?(?:(lh|l|left)|(rh|r|right))(?![^\W_])", re.IGNORECASE
 )
-_OTHER = re.compile(r"(?<![^\W_])(sub|ses|task|acq|dir|run)-$")
+_TASK = re.compile(r"(?<![^\W_])(sub|task|acq|dir)-(l|r|left|right)$", re.IGNORECASE)
+
+
+def _is_standard(mark: re.Match[str]) -> bool:
+    """As BIDS, GIFTI or FreeSurfer write it."""
+    is_freesurfer = not mark.start() and mark.string.startswith(("lh.", "rh."))
+    return is_freesurfer or mark[0] != (mark[1] or mark[2])
 
 
 def _mark(name: str) -> re.Match[str] | None:
     """The word that most surely names the side, since a task may be called left or right too."""
 
     def sureness(mark: re.Match[str]) -> tuple[bool, ...]:
-        word, before = mark[1] or mark[2], name[: mark.start()]
-        is_between_dots = before[-1:] in ("", ".") and name[mark.end() :].startswith(".")
-        return mark[0] != word, is_between_dots, word.lower() in ("lh", "rh")
+        is_between_dots = name[mark.start() - 1 :][:1] == "." == name[mark.end() :][:1]
+        return _is_standard(mark), is_between_dots
 
-    marks = [mark for mark in _SIDE.finditer(name) if not _OTHER.search(name[: mark.start()])]
+    marks = [mark for mark in _SIDE.finditer(name) if not _TASK.search(name[: mark.end()])]
     return max(marks[::-1], key=sureness, default=None)
 
 
@@ -39,3 +44,10 @@ def without_side(path: Path) -> Path:
         return path.parent.parent / path.name if side_of_file(path) else path
     before, after = path.name[: mark.start()], path.name[mark.end() :]
     return path.with_name(before[:-1] + after if before else "both" + after)
+
+
+def without_any_side(path: Path) -> Path | None:
+    """None where the name leaves no doubt which of its words is the hemisphere."""
+    if not (mark := _mark(path.name)) or _is_standard(mark):
+        return None
+    return path.parent.parent / _SIDE.sub("-", f"{path.parent.name}/{path.name}")

@@ -11,7 +11,7 @@ from jbss_cli.io.formats import stem
 from jbss_cli.io.hemispheres import both_hemispheres
 from jbss_cli.io.labels import label_scans
 from jbss_cli.io.scan import Scan
-from jbss_cli.io.sides import without_side
+from jbss_cli.io.sides import without_any_side, without_side
 from jbss_cli.options import absolute
 from jbss_cli.plan.names import Name
 
@@ -25,6 +25,7 @@ def join_hemispheres(scans: Sequence[Scan]) -> list[Scan]:
         shared = absolute(without_side(scan.path)) if scan.space.hemisphere else id(scan)
         if (first := sides[shared].setdefault(scan.space.hemisphere or "", scan)) is not scan:
             raise DataError(f"{first.name} and {scan.name} are the same hemisphere. Give one.")
+    _check_sides_clear([scan for scan in scans if scan.space.hemisphere])
     paired = any(len(own) == 2 for own in sides.values())
     if lone := [
         s.name
@@ -37,6 +38,18 @@ def join_hemispheres(scans: Sequence[Scan]) -> list[Scan]:
         both_hemispheres(own["left"], own["right"]) if len(own) == 2 else next(iter(own.values()))
         for own in sides.values()
     ]
+
+
+def _check_sides_clear(scans: Sequence[Scan]) -> None:
+    """Or s1_L_tap_right and s1_R_tap_right would be two people's right hemispheres."""
+    seen: dict[tuple[Path, str | None], Scan] = {}
+    for scan in scans:
+        bare = without_any_side(Path(absolute(scan.path)))
+        if bare and (first := seen.setdefault((bare, scan.space.hemisphere), scan)) is not scan:
+            raise DataError(
+                f"{first.name} and {scan.name}: cannot tell which word names the hemisphere. "
+                "Rename them with hemi-L and hemi-R."
+            )
 
 
 def is_hcp_layout(scans: Sequence[Scan]) -> bool:
@@ -72,7 +85,9 @@ def _check_are_runs(scans: Sequence[Scan]) -> None:
     """Echoes, tasks and cleaned copies are not further runs."""
     versions = {}
     for scan in scans:
-        name = Name.parse(stem(scan.whole_path))
+        # REST1 is an occasion only beside a subject, whom HCP names in a folder.
+        is_hcp = bool(_HCP.search(Path(absolute(scan.path)).as_posix()))
+        name = Name.parse("sub-0_" * is_hcp + stem(scan.whole_path))
         others = {
             k: v for k, v in name.occasion.items() if k not in ("session", "run", "rest", "dir")
         }

@@ -5,43 +5,50 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jbss_cli.errors import UsageError
-from jbss_cli.io.bids import entities
 from jbss_cli.io.formats import stem
 from jbss_cli.io.held import is_held
 from jbss_cli.options import absolute
 
-_OF_THE_RUN = ("sub", "ses", "task", "acq", "dir", "run")
+_ENTITY = re.compile(r"(?<![^\W_])(sub|ses|task|acq|dir|run)-0*([^\W_]+)")
+_TOKEN = re.compile(r"(?=[^\W_])([^\W\d_]*)(?:[-_ ]?0*(\d+))?")
+
+type Token = tuple[str, str]
+"""A word and the number after it; either may be empty."""
 
 
 def check_paired(scans: Sequence[Path], tables: Sequence[Path], flag: str) -> bool:
     """Refuse an order that the names contradict. Returns whether they confirm it."""
-    if any(map(is_held, tables)) or any(map(is_held, scans)):
+    if any(map(is_held, [*scans, *tables])):
         return False
-    ours, theirs = _marks(scans), _marks(tables)
-    is_shuffled = sorted(ours) == sorted(theirs)
-    shared = []
+    ours, theirs = _marks(_tokens(scans), _tokens(tables))
+    listed = set(filter(None, theirs))
     for scan, table, mark, its_mark in zip(scans, tables, ours, theirs):
-        own, its = _entities(scan), _entities(table)
-        shared.append(tuple((key, own[key]) for key in own if key in its))
-        if any(its[key] != value for key, value in shared[-1]) or (
-            is_shuffled and mark != its_mark
-        ):
+        own, its = (dict(_ENTITY.findall(path.name.casefold())) for path in (scan, table))
+        differ = any(own[key] != its[key] for key in own.keys() & its)
+        if differ or (mark != its_mark and mark in listed):
             raise UsageError(f"{table} would go with {scan}. Reorder {flag}, or give a pattern.")
-    return len(set(shared)) == len(scans) or (is_shuffled and len(set(ours)) == len(scans))
+    return ours == theirs and len(set(theirs)) == len(set(tables))
 
 
-def _entities(path: Path) -> dict[str, str]:
-    found = entities(path.name)
-    return {key: found[key].casefold().lstrip("0") for key in _OF_THE_RUN if key in found}
-
-
-def _marks(paths: Sequence[Path]) -> list[tuple[str, ...]]:
-    """The words and numbers that tell each path from the others, folders included."""
+def _tokens(paths: Sequence[Path]) -> list[set[Token]]:
+    """What tells each path from the others, folders included."""
     texts = [f"{absolute(path.parent)}/{stem(path)}".casefold() for path in paths]
-    words = [[word.lstrip("0") for word in re.findall(r"\d+|[^\W\d_]+", text)] for text in texts]
-    if len(set(map(len, words))) > 1:
-        common = set.intersection(*map(set, words))
-        return [tuple(dict.fromkeys(word for word in own if word not in common)) for own in words]
-    # A folder and its file often say the same.
-    varying = dict.fromkeys(column for column in zip(*words) if len(set(column)) > 1)
-    return list(zip(*varying)) or [()] * len(paths)
+    found = [set(_TOKEN.findall(text)) for text in texts]
+    found = [own | {(word, "") for word, _ in own if word} for own in found]
+    common = set.intersection(*found)
+    return [own - common for own in found]
+
+
+def _marks(*lists: list[set[Token]]) -> list[list[frozenset[Token]]]:
+    """Only what both lists speak of, such as run numbers, and not one side's initials or dates."""
+    seen = [set().union(*each) for each in lists]
+    shared = seen[0] & seen[1]
+    numbered = {word for word, number in shared if number}
+    # The 1 of s1 is that of rp_001, if that makes the two lists' numbers the same.
+    numbers = [{n for word, n in each if n and word not in numbered} for each in seen]
+
+    def mark(tokens: set[Token]) -> frozenset[Token]:
+        others = {("#", n) for word, n in tokens if n and word not in numbered}
+        return frozenset(tokens & shared | (others if numbers[0] == numbers[1] else set()))
+
+    return [list(map(mark, each)) for each in lists]

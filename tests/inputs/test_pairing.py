@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 from scans import make_cohort, run, save
 
 import jbss_cli
-from jbss_cli import UsageError
+from jbss_cli import DataError, UsageError
 from jbss_cli.io.sides import side_of, without_side
 from jbss_cli.plan.pairing import check_paired
 
@@ -27,6 +28,30 @@ def test_names_confirm_or_contradict_an_order(scan, table, people):
     assert check_paired(scans, tables, "--confounds")
     with pytest.raises(UsageError, match="would go with"):
         check_paired(scans, [tables[0], tables[2], tables[1]], "--confounds")
+
+
+@pytest.mark.parametrize(
+    ("scan", "table"),
+    [
+        ("ses-{0}/run-{1}_bold.nii", "motion/run{1}_ses{0}.txt"),
+        ("sub-0{0}_run-{1}-preproc.nii", "run-{1}/sub-0{0}_run-{1}-motion.txt"),
+        ("{2}/s{0}_run{1}.nii", "ev/s{0}_run{1}.tsv"),
+        ("s{0}/run{1}.nii", "run-{1}_events.tsv"),
+    ],
+)
+def test_only_what_both_names_say_counts(scan, table):
+    runs = [(1, 1, "controls"), (1, 2, "controls"), (2, 1, "patients"), (2, 2, "patients")]
+    scans, tables = ([Path(each.format(*own)) for own in runs] for each in (scan, table))
+    assert check_paired(scans, tables, "--events")
+    with pytest.raises(UsageError, match="would go with"):
+        check_paired(scans, tables[::-1], "--events")
+
+
+def test_a_table_too_many_shifts_the_rest():
+    scans = [Path(f"s{n}/bold.nii") for n in (1, 2, 4, 5)]
+    with pytest.raises(UsageError, match=r"s3.rp\.txt would go with s4"):
+        check_paired(scans, [Path(f"s{n}/rp.txt") for n in (1, 2, 3, 4)], "--confounds")
+    assert not check_paired(scans[:2], [Path("rp_0.txt"), Path("rp_1.txt")], "--confounds")
 
 
 def test_names_that_say_nothing_are_taken_in_order():
@@ -61,9 +86,27 @@ def test_events_in_memory_need_an_order_that_joining_has_kept():
         ("s1_hemi-L_bold_r.mgz", "left", "s1_bold_r.mgz"),
         ("s1.R.motor_lh.func.gii", "right", "s1.motor_lh.func.gii"),
         ("s1_task-left_bold.mgz", None, "s1_task-left_bold.mgz"),
+        ("s1_RH_tapping_left.mgz", "left", "s1_RH_tapping.mgz"),
         ("s1_left.mgz", "left", "s1.mgz"),
     ],
 )
 def test_a_tasks_side_is_not_the_hemisphere(name, side, shared):
     assert side_of(name) == side
     assert without_side(Path(name)) == Path(shared)
+
+
+@pytest.mark.parametrize("name", ["s{}_{}_tap_right.mgz", "s{}/{}/tap_right.mgz"])
+def test_hemispheres_are_not_taken_for_subjects(name):
+    data = np.random.default_rng(0).normal(size=(642, 1, 1, 30)).astype("f4")
+    paths = [Path(name.format(who, side)) for who in "12" for side in "LR"]
+    with pytest.raises(DataError, match="which word names the hemisphere"):
+        run([save(path, nib.MGHImage(data, None)) for path in paths])
+
+
+def test_hcp_runs_are_joined_under_their_plain_names():
+    runs = [f"rfMRI_REST{day}_{way}" for day in "12" for way in ("LR", "RL")]
+    paths = [
+        Path(f"{who}/MNINonLinear/Results/{n}/{n}.nii") for who in (100307, 100408) for n in runs
+    ]
+    result = run(list(map(save, paths, make_cohort(8).volumes)))
+    assert [each.runs for each in result.record.subjects] == [4, 4]

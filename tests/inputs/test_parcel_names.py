@@ -87,6 +87,7 @@ CLOCKS = {
     "in minutes": lambda t: t.assign(time_min=(np.arange(60) / 30).round(2)),
     "often scrubbed": lambda t: t.assign(X=np.delete(np.arange(65), [2, 4, 6, 8, 50])),
     "after dummy scans": lambda t: t.assign(vol_idx=np.tile(np.arange(5, 35), 2)),
+    "rounded": lambda t: t.assign(when=TIME.round(1)),
     "of runs": lambda t: t.assign(subject=50002, run=np.repeat([1, 2], 30)),
     "five of them": lambda t: t.assign(
         **dict.fromkeys(["X", "frame", "time", "onset", "TR"], TIME)
@@ -118,7 +119,7 @@ def test_parcels_in_rows_keep_their_labels_and_lose_their_times(labels, times):
 
 
 def test_a_row_of_times_is_no_parcel():
-    plain, tables = run(saved(frames()), "plain"), [t.assign(time=TIME).T for t in frames()]
+    plain, tables = run(saved(frames()), "plain"), [t.assign(time=TIME, run=1).T for t in frames()]
     assert_same_courses(run(tables, "frames", time_axis=1), plain)
     for path, table in zip(paths := saved(frames()), tables):
         table.to_csv(path)
