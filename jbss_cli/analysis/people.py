@@ -18,6 +18,7 @@ FEWEST_TO_HALVE = 4
 _MOST_SCANS = 12
 """More that share a number are taken for a site or a group."""
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d([-_]?)(0\d|1[0-2])\2[0-3]\d(?!\d)")
+_SCAN = re.compile(r"(?<![^\W\d_])(scan|block|r)_?\d+")
 
 
 def datasets_by_person(
@@ -49,7 +50,8 @@ def likely_people(labels: Sequence[str]) -> list[str]:
     stated = _stated(labels)
     if all("sub" in entities(label) for label in labels):
         return stated
-    numbers = [re.findall(r"0*(\d+)", _DATE.sub("", name)) for name in stated]
+    undated = (_DATE.sub("", name) for name in stated)
+    numbers = [_numbers(_SCAN.sub("", name)) or _numbers(name) for name in undated]
     counts = set(map(len, filter(None, numbers)))
 
     def guess(places: range) -> list[str]:
@@ -64,6 +66,10 @@ def likely_people(labels: Sequence[str]) -> list[str]:
     shared = min(counts, default=0)
     guesses = guess(range(shared)), guess(range(-shared * (len(counts) > 1), 0))
     return min(filter(None, guesses), key=_largest, default=stated)
+
+
+def _numbers(name: str) -> list[str]:
+    return re.findall(r"0*(\d+)", name)
 
 
 def _largest(people: list[str]) -> int:

@@ -20,7 +20,7 @@ def _mark(name: str) -> re.Match[str] | None:
 
     def sureness(mark: re.Match[str]) -> tuple[bool, ...]:
         is_between_dots = name[mark.start() - 1 :][:1] == "." == name[mark.end() :][:1]
-        return _is_standard(mark), is_between_dots
+        return _is_standard(mark), is_between_dots, mark[0] in ("lh", "rh")
 
     marks = [mark for mark in _SIDE.finditer(name) if not _TASK.search(name[: mark.end()])]
     return max(marks[::-1], key=sureness, default=None)

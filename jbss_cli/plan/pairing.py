@@ -1,6 +1,7 @@
 """Tables that are listed in the order of their scans, checked against both their names."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,7 +22,9 @@ def check_paired(scans: Sequence[Path], tables: Sequence[Path], flag: str) -> bo
     if any(map(is_held, [*scans, *tables])):
         return False
     ours, theirs = _marks(_tokens(scans), _tokens(tables))
-    listed = set(filter(None, theirs))
+    # A mark that one list has more often than the other counts something else there.
+    counts = Counter(theirs)
+    listed = {mark for mark, count in Counter(ours).items() if mark and count == counts[mark]}
     for scan, table, mark, its_mark in zip(scans, tables, ours, theirs):
         own, its = (dict(_ENTITY.findall(path.name.casefold())) for path in (scan, table))
         differ = any(own[key] != its[key] for key in own.keys() & its)

@@ -47,6 +47,18 @@ def test_only_what_both_names_say_counts(scan, table):
         check_paired(scans, tables[::-1], "--events")
 
 
+@pytest.mark.parametrize(
+    ("scan", "tables"),
+    [
+        ("sub-0{}_run-{}.nii", [f"order{n}.tsv" for n in (1, 2, 2, 1)]),
+        ("ses-{}_run-{}.nii", [f"rp_run{n}.txt" for n in (1, 2, 3, 4)]),
+    ],
+)
+def test_numbers_that_count_something_else_contradict_nothing(scan, tables):
+    scans = [Path(scan.format(first, second)) for first in "12" for second in "12"]
+    assert not check_paired(scans, list(map(Path, tables)), "--events")
+
+
 def test_a_table_too_many_shifts_the_rest():
     scans = [Path(f"s{n}/bold.nii") for n in (1, 2, 4, 5)]
     with pytest.raises(UsageError, match=r"s3.rp\.txt would go with s4"):
@@ -87,6 +99,7 @@ def test_events_in_memory_need_an_order_that_joining_has_kept():
         ("s1.R.motor_lh.func.gii", "right", "s1.motor_lh.func.gii"),
         ("s1_task-left_bold.mgz", None, "s1_task-left_bold.mgz"),
         ("s1_RH_tapping_left.mgz", "left", "s1_RH_tapping.mgz"),
+        ("s1_lh_tap_right.mgz", "left", "s1_tap_right.mgz"),
         ("s1_left.mgz", "left", "s1.mgz"),
     ],
 )

@@ -59,6 +59,8 @@ def test_stability_keeps_a_persons_runs_together_however_they_are_named(name):
         ([f"sub-{group}-0{n}" for group in ("HC", "PD") for n in range(6)], 12),
         ([f"{max(n, 8):03d}_S_{4000 + n}" for n in range(12)], 12),
         ([f"OAS3000{n % 6}_MR_d{7 * n:04d}" for n in range(12)], 6),
+        ([f"{w}{m}_P{n}" for w in ("scan", "block", "r") for n in range(12) for m in range(4)], 12),
+        ([f"scan{m}_P{n}" for n in range(8) for m in range(4)], 8),
         ([f"P{n}_scan{m}" for n in range(5) for m in range(8)], 5),
         ([f"{site}{n}_{t}" for site in ("UM_1_54", "NYU_53") for n in range(3) for t in "ab"], 6),
         ([f"P{n % 5}_2024-01-{n + 10}" for n in range(10)], 5),
