@@ -415,6 +415,7 @@ def stability(
     starts: int | None = None,
     seed: int = 0,
     participants: TableLike | None = None,
+    independent: bool = False,
     progress: Progress | None = None,
     jobs: int | None = None,
     max_memory: int | str | None = None,

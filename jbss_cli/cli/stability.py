@@ -19,6 +19,9 @@ def command(
     participants: Annotated[
         Path | None, Option(help="A table of label and participant_id.  [default: from the labels]")
     ] = None,
+    independent: Annotated[
+        bool, Option("--independent", help="Every dataset is another person's.")
+    ] = False,
     **options: Any,
 ) -> object:
     """Refit on split halves and from random starts, and score each component."""
@@ -29,6 +32,7 @@ def command(
             splits=splits,
             starts=starts,
             participants=participants,
+            independent=independent,
             progress=progress,
             **options,
         )

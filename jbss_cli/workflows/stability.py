@@ -16,7 +16,7 @@ from jbss_cli.io.tsv import format_cell
 from jbss_cli.linalg import Array
 from jbss_cli.metrics import best_match, cross_joint_isi
 from jbss_cli.options import COMMANDS, Method, Options, PathLike
-from jbss_cli.options.declare import whole
+from jbss_cli.options.declare import SWITCH, whole
 from jbss_cli.plan.resolve import reopen
 from jbss_cli.progress import Progress
 from jbss_cli.reduction.budget import solving_bytes
@@ -46,13 +46,15 @@ def stability(
     starts: int | None = None,
     seed: int = 0,
     participants: PathLike | None = None,
+    independent: bool = False,
     progress: Progress | None = None,
     **resources: Any,
 ) -> dict[str, Any]:
     """Refit from the original inputs, save the scores in the result, and update its report.
 
     The saved maps were fitted on everyone, so halves of them would agree by construction.
-    `participants` says whose each dataset is, as for `group_stats`, where labels do not.
+    Where labels leave it unclear whose each dataset is, `participants` says so, as for
+    `group_stats`, or `independent` says that each is another person's.
     """
     options = Options.of("stability", resources)
     result, progress = as_result(result), progress or Progress()
@@ -67,7 +69,9 @@ def stability(
     reduction = replace(result.plan.reduction, n_components=size, personalise=False)
     plan = replace(result.plan, reduction=reduction)
     table_path = Path(participants) if participants else None
-    people = datasets_by_person(result.plan.subjects, table_path, progress)
+    people = datasets_by_person(
+        result.plan.subjects, table_path, SWITCH.check(independent, "--independent")
+    )
     if len(people) < (2 if method.algo == "jade" else FEWEST_TO_HALVE):
         unit = "datasets" if len(people) == len(result.labels) else "people"
         raise DataError(f"{result.folder}: {len(people)} {unit} are too few to split in halves.")

@@ -12,7 +12,7 @@ from scans import AFFINE, make_cohort, read_rows, run, save, save_all
 from scipy.io import loadmat
 
 import jbss_cli
-from jbss_cli.analysis.people import likely_people
+from jbss_cli.analysis.people import people_named
 from jbss_cli.linalg import correlate
 
 
@@ -34,9 +34,7 @@ def test_random_starts_of_an_iterative_algorithm(files):
     assert found["cross_joint_isi"] < 0.01
 
 
-@pytest.mark.parametrize(
-    "name", ["S0{}_run-{}", "sub0{}_ses-{}", "rat{}_drug{}_bold", "P{}_half{}"]
-)
+@pytest.mark.parametrize("name", ["S0{}_run-{}", "sub0{}_ses-{}", "rat{}_visit{}_bold"])
 def test_stability_keeps_a_persons_runs_together_however_they_are_named(name):
     volumes = make_cohort(8, 30).volumes
 
@@ -53,29 +51,47 @@ def test_stability_keeps_a_persons_runs_together_however_they_are_named(name):
 @pytest.mark.parametrize(
     ("labels", "count"),
     [
-        ([f"{task}_P{n}" for task in ("drug", "placebo", "T1") for n in range(5)], 5),
-        ([f"P{n}{scan}" for n in range(4) for scan in ("pre", "_n_back", f"_2024011{n}", "r2")], 4),
-        ([f"{group}_sub0{n}" for group in ("patients", "controls") for n in range(3)], 6),
-        ([f"sub-{group}-0{n}" for group in ("HC", "PD") for n in range(6)], 12),
-        ([f"{max(n, 8):03d}_S_{4000 + n}" for n in range(12)], 12),
-        ([f"OAS3000{n % 6}_MR_d{7 * n:04d}" for n in range(12)], 6),
-        ([f"{w}{m}_P{n}" for w in ("scan", "block", "r") for n in range(12) for m in range(4)], 12),
-        ([f"scan{m}_P{n}" for n in range(8) for m in range(4)], 8),
-        ([f"P{n}_scan{m}" for n in range(5) for m in range(8)], 5),
-        ([f"{site}{n}_{t}" for site in ("UM_1_54", "NYU_53") for n in range(3) for t in "ab"], 6),
-        ([f"P{n % 5}_2024-01-{n + 10}" for n in range(10)], 5),
-        ([f"rat{n}{letter}" for n in range(8) for letter in "ab"], 8),
+        ([f"sub-{group}0{n}" for group in ("HC", "PD") for n in range(6)], 12),
+        (
+            [
+                f"{site}_{n + 50 * k}_cc400"
+                for k, site in enumerate(("NYU", "KKI"))
+                for n in range(9)
+            ],
+            18,
+        ),
+        ([f"s{n}_3mm_ses-{m}" for n in range(5) for m in "12"], 5),
+        ([f"{who}_rfMRI_REST{n}_LR" for who in (100307, 100408) for n in "12"], 2),
         (["anna", "ben_b", "cem", "dee"], 4),
     ],
 )
 def test_names_say_how_many_people_there_are(labels, count):
-    assert len(set(likely_people(labels))) == count
+    assert len(set(people_named(labels))) == count
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [f"{task}_P{n}" for task in ("drug", "placebo") for n in range(5)],
+        [f"P{n}{scan}" for n in range(3) for scan in ("pre", "post")],
+        [f"OAS3000{n % 6}_MR_d{7 * n:04d}" for n in range(12)],
+        [f"P{n}_scan{m}" for n in range(4) for m in range(16)],
+        [f"{who}_{scan}" for who in ("AB", "CD") for scan in ("rest", "movie")],
+        [f"{who}_2024-01-1{n}" for n, who in enumerate(("anna", "anna", "ben", "ben"))],
+        [f"sub-0{n}-run{m}" for n in range(4) for m in "12"],
+    ],
+)
+def test_names_that_may_be_one_persons_are_asked_about(labels):
+    with pytest.raises(jbss_cli.DataError, match="Cannot tell whether"):
+        people_named(labels)
 
 
 def test_a_table_says_who_is_who_where_names_cannot(jbss):
     labels = [f"{name}_{n}" for name in ("anna", "ben", "cem", "dee") for n in (1, 2)]
     volumes = make_cohort(8, 30).volumes
     run([save(Path(f"{label}.nii"), each) for label, each in zip(labels, volumes)], n_components=5)
+    assert "anna_1 and ben_1" in jbss("stability", "out").err
+    assert json.loads(jbss("stability", "out", "--independent", "--json").out)["people"] == 8
     rows = ["label,participant_id", *(f"{label},{label[:-2]}" for label in labels)]
     Path("who.csv").write_text("\n".join(rows))
     told = json.loads(jbss("stability", "out", "--participants", "who.csv", "--json").out)
