@@ -59,6 +59,21 @@ def test_numbers_that_count_something_else_contradict_nothing(scan, tables):
     assert not check_paired(scans, list(map(Path, tables)), "--events")
 
 
+@pytest.mark.parametrize(
+    ("scan", "table", "people"),
+    [
+        ("sub-{0:02d}_bold.nii", "{0}_task_2023-05-{1}_14h{0}.{1}.tsv", range(1, 13)),
+        ("swr{0}.nii", "rp_{0}.txt", ("cem", "anna", "ben")),
+    ],
+)
+def test_dates_and_prefixes_do_not_hide_a_wrong_order(scan, table, people):
+    scans = [Path(scan.format(who)) for who in people]
+    tables = [Path(table.format(who, 14 + day % 3)) for day, who in enumerate(people)]
+    check_paired(scans, tables, "--events")
+    with pytest.raises(UsageError, match="would go with"):
+        check_paired(scans, sorted(tables), "--events")
+
+
 def test_a_table_too_many_shifts_the_rest():
     scans = [Path(f"s{n}/bold.nii") for n in (1, 2, 4, 5)]
     with pytest.raises(UsageError, match=r"s3.rp\.txt would go with s4"):
