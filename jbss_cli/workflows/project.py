@@ -10,7 +10,12 @@ from typing import Any
 import numpy as np
 
 from jbss_cli.analysis.courses.connectivity import matrix
-from jbss_cli.analysis.courses.projection import between_subjects, owners, project_run
+from jbss_cli.analysis.courses.projection import (
+    between_subjects,
+    from_elsewhere,
+    owners,
+    project_run,
+)
 from jbss_cli.analysis.courses.series import Series
 from jbss_cli.errors import attempt, some, successes
 from jbss_cli.interface.public import public
@@ -73,6 +78,8 @@ def project(
         whose = owners(
             result, plan.labels, listed(subjects) or _by_cell(plan, result.plan, progress)
         )
+        if not subjects and (namesake := from_elsewhere(result.plan, plan, whose)):
+            progress.notice(namesake)
         jobs = [(owner, each) for owner, runs in zip(whose, inputs.runs) for each in runs]
         with start_workers(inherited.resources.jobs) as workers:
             outcomes = workers.map(

@@ -28,6 +28,16 @@ def test_a_fitted_scan_gives_its_own_time_courses_and_is_not_held_out(files, dom
     assert "sub-1, sub-2, sub-3, sub-4, so they are not held out" in found["notices"][-1]
 
 
+@pytest.mark.parametrize(
+    ("folder", "is_told"), [("patients/ses-2", True), ("controls/ses-2", False)]
+)
+def test_namesakes_in_another_groups_folder_are_pointed_out(cohort, folder, is_told):
+    result = run(save_all(Path("controls/ses-1"), cohort.volumes))
+    found = jbss_cli.project(result, save_all(Path(folder), make_cohort(seed=1).volumes))
+    assert any("under patients are taken for" in each for each in found["notices"]) == is_told
+    assert sum("are taken for" in each for each in found["notices"]) == is_told
+
+
 def test_a_later_run_finds_its_subject_and_its_true_courses(jbss):
     cohort = make_cohort(length=80)
     result = run(save_all(Path("first"), [each[..., :40] for each in cohort.volumes]))

@@ -1,18 +1,19 @@
 """Further runs of known subjects, through what was fitted for them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from jbss_cli.errors import DataError, UsageError, some
-from jbss_cli.io.held import UNLABELLED
+from jbss_cli.io.held import UNLABELLED, is_held
 from jbss_cli.io.maps import open_maps, read_maps
 from jbss_cli.io.regions import Region
 from jbss_cli.io.spaces import Columns
 from jbss_cli.linalg import Array, standardise
 from jbss_cli.plan.cleaning import OpenRun
 from jbss_cli.plan.names import Name
-from jbss_cli.plan.plan import Run
+from jbss_cli.plan.plan import Plan, Run
 from jbss_cli.reduction.subject import cleaned_run
 from jbss_cli.results.names import feature_names
 from jbss_cli.results.read import Result
@@ -53,6 +54,22 @@ def owners(result: Result, labels: Sequence[str], given: Sequence[str]) -> list[
             "use jbss apply."
         )
     return [owner for owner in found if owner]
+
+
+def from_elsewhere(old: Plan, new: Plan, whose: Sequence[str]) -> str | None:
+    """Groups often number their people alike, each in a folder of its own."""
+    folders = {each.label: Path(each.runs[0].source.path).parent for each in old.subjects}
+    for subject, owner in zip(new.subjects, whose):
+        theirs, ours = folders[owner], Path(subject.runs[0].source.path).parent
+        if is_held(theirs) or is_held(ours):
+            continue
+        for was, now in zip(theirs.parts[::-1], ours.parts[::-1]):
+            if Name.parse(was).person != Name.parse(now).person:
+                return (
+                    f"By their names, scans under {now} are taken for the people fitted under "
+                    f"{was}. If they are other people, use jbss apply."
+                )
+    return None
 
 
 def _namesake(name: Name, people: dict[str, dict[str, Name]]) -> str | None:
