@@ -10,12 +10,14 @@ from jbss_cli.linalg import Array
 _FIRST, _LATER = 10, 5
 _MOST = 4
 _NAME = re.compile(
-    r"(t|(tr|index|frame|scan|sample|vol|volume|onset|second)s?)"
+    r"(t|(tr|index|frame|scan|sample|vol|volume|onset|second|minute)s?)"
     r"([\W_]+(index|idx|number|num|nr|no|s|secs?|ms)\W*)?"
     r"|(\D*[\W_])?time(s|point|stamp)?([\W_]\D*)?",
     re.IGNORECASE,
 )
-_WHOSE = re.compile(r"(run|block|session|subject|participant)([\W_]*(id|number))?", re.IGNORECASE)
+_WHOSE = re.compile(
+    r"(run|block|session|subject|participant)([\W_]*(id|num|number))?", re.IGNORECASE
+)
 
 
 def is_named_as_clock(name: str) -> bool:
@@ -58,6 +60,18 @@ def clocks(read: Callable[[list[int]], Array], n_rows: int, names: Sequence[str]
         )
     # More are signals that drift.
     return named | (found & (np.count_nonzero(found & ~named) <= _MOST))
+
+
+def without_codes(courses: Array) -> Array:
+    """Time points by parcels, with NaN for columns of whole numbers among those of fractions.
+
+    They are flags or labels, such as `censor`. They keep their place, since a flag that is all
+    zeros in one table cannot be told from a missing parcel.
+    """
+    is_whole = ~((courses != courses.round()) & ~np.isnan(courses)).any(axis=0)
+    if not 0 < 2 * np.count_nonzero(is_whole) < len(is_whole):
+        return courses
+    return np.where(is_whole, np.nan, courses)
 
 
 def _are_whole(values: Array, tolerance: float) -> Array:

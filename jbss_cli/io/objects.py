@@ -13,7 +13,7 @@ import numpy as np
 from jbss_cli.errors import DataError
 from jbss_cli.io.arrays import SURELY_VOXELS, array_scan, slabs
 from jbss_cli.io.cifti import describe_cifti
-from jbss_cli.io.clocks import clocks
+from jbss_cli.io.clocks import clocks, without_codes
 from jbss_cli.io.gifti import NOT_DATA, describe_gifti
 from jbss_cli.io.hemispheres import both_hemispheres
 from jbss_cli.io.numerals import without_zeros
@@ -59,8 +59,9 @@ def _frame(path: Path, frame: Any, hints: Hints) -> Scan:
     names = [without_zeros(str(label)) for label in labels]
     courses = values if scan.by_volume else values.T
     is_signal = ~clocks(courses.__getitem__, len(courses), names)
-    if len(names) > 2 and not is_signal.all():
-        scan = _array(path, courses[:, is_signal], replace(hints, time_axis=0))
+    signals = without_codes(courses)
+    if len(names) > 2 and (signals is not courses or not is_signal.all()):
+        scan = _array(path, signals[:, is_signal], replace(hints, time_axis=0))
         labels, names = labels[is_signal], list(compress(names, is_signal))
     counted = labels.dtype.kind in "iu" and bool((np.diff(labels) == 1).all())
     return replace(scan, space=Columns.named(len(names), names, counted=counted))

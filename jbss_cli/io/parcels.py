@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jbss_cli.errors import DataError
-from jbss_cli.io.clocks import clocks, is_named_as_clock
+from jbss_cli.io.clocks import clocks, is_named_as_clock, without_codes
 from jbss_cli.io.numerals import is_number
 from jbss_cli.io.scan import Hints, Loaded, Scan
 from jbss_cli.io.spaces import Columns
@@ -108,6 +108,6 @@ def _numbers(table: Table, columns: list[int], rows: list[int]) -> Array:
 def _load(
     path: Path, time_axis: int | None, columns: list[int], block: Block | None, fields: list[int]
 ) -> Array:
-    if block and (values := block.numbers()) is not None:
-        return values[:, fields]
-    return _read(path, time_axis).numbers(columns)
+    plain = block.numbers() if block else None
+    values = _read(path, time_axis).numbers(columns) if plain is None else plain[:, fields]
+    return without_codes(values.T).T if time_axis == 1 else without_codes(values)

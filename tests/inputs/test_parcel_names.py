@@ -88,6 +88,7 @@ CLOCKS = {
     "often scrubbed": lambda t: t.assign(X=np.delete(np.arange(65), [2, 4, 6, 8, 50])),
     "after dummy scans": lambda t: t.assign(vol_idx=np.tile(np.arange(5, 35), 2)),
     "rounded": lambda t: t.assign(when=TIME.round(1)),
+    "minutes": lambda t: t.assign(minutes=(np.arange(60) / 30).round(2)),
     "of runs": lambda t: t.assign(subject=50002, run=np.repeat([1, 2], 30)),
     "five of them": lambda t: t.assign(
         **dict.fromkeys(["X", "frame", "time", "onset", "TR"], TIME)
@@ -116,6 +117,17 @@ def test_parcels_in_rows_keep_their_labels_and_lose_their_times(labels, times):
     for index, (path, table) in enumerate(zip(paths, frames(labels))):
         table.set_axis(times).T.iloc[SHUFFLED if index % 2 else slice(None)].to_csv(path)
     assert_same_courses(run(paths, time_axis=1), plain)
+
+
+def test_flags_under_any_name_are_no_parcels():
+    plain = run(saved(frames()), "plain")
+    tables = [
+        t.assign(censor=np.arange(60) % 7 < k, cond=np.arange(60) // 9 % 3)
+        for k, t in enumerate(frames())
+    ]
+    tables = [each.astype({"censor": int}) for each in tables]
+    assert_same_courses(run(saved(tables), "files"), plain)
+    assert_same_courses(run(tables, "frames"), plain)
 
 
 def test_a_row_of_times_is_no_parcel():
