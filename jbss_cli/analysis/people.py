@@ -16,7 +16,7 @@ from jbss_cli.plan.plan import Subject
 
 FEWEST_TO_HALVE = 4
 
-_DATE = re.compile(r"(?<!\d)(19|20)\d\d([-_]?)(0\d|1[0-2])\2[0-3]\d(?!\d)")
+_DATE = re.compile(r"(?<!\d)(19|20)?\d\d([-_]?)(0\d|1[0-2])\2[0-3]\d(?!\d)")
 
 
 def datasets_by_person(

@@ -63,15 +63,18 @@ def clocks(read: Callable[[list[int]], Array], n_rows: int, names: Sequence[str]
 
 
 def without_codes(courses: Array) -> Array:
-    """Time points by parcels, with NaN for columns of whole numbers among those of fractions.
+    """Time points by parcels, with NaN for flags and labels among columns of fractions.
 
-    They are flags or labels, such as `censor`. They keep their place, since a flag that is all
-    zeros in one table cannot be told from a missing parcel.
+    They keep their place, since a flag that is all zeros cannot be told from a missing parcel.
     """
-    is_whole = ~((courses != courses.round()) & ~np.isnan(courses)).any(axis=0)
-    if not 0 < 2 * np.count_nonzero(is_whole) < len(is_whole):
+    is_code = ~((courses != courses.round()) & ~np.isnan(courses)).any(axis=0)
+    if not 0 < 2 * np.count_nonzero(is_code) < len(is_code):
         return courses
-    return np.where(is_whole, np.nan, courses)
+    # A parcel of one voxel, or a median, may be whole too, but it keeps changing.
+    whole = np.nan_to_num(courses[:, is_code])
+    is_steady = 4 * np.count_nonzero(whole[1:] != whole[:-1], axis=0) < len(whole)
+    is_code[is_code] = is_steady | np.isin(whole, (0, 1)).all(axis=0)
+    return np.where(is_code, np.nan, courses)
 
 
 def _are_whole(values: Array, tolerance: float) -> Array:

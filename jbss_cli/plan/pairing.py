@@ -72,12 +72,11 @@ def _marks(*lists: list[set[Token]]) -> list[list[frozenset[Token]]]:
     """Only what both lists speak of, such as run numbers, and not one side's initials or dates."""
     seen = [set().union(*each) for each in lists]
     shared = seen[0] & seen[1]
-    numbered = {word for word, number in shared if number}
-    # The 1 of s1 is that of rp_001, if that makes the two lists' numbers the same.
-    numbers = [{n for word, n in each if n and word not in numbered} for each in seen]
+    # The 1 of s1 is that of rp_001, if the lists have the same numbers and no word for them.
+    numbers = [{n for _, n in each if n} for each in seen]
+    by_number = numbers[0] == numbers[1] and not any(number for _, number in shared)
 
     def mark(tokens: set[Token]) -> frozenset[Token]:
-        others = {("#", n) for word, n in tokens if n and word not in numbered}
-        return frozenset(tokens & shared | (others if numbers[0] == numbers[1] else set()))
+        return frozenset(tokens & shared | {("#", n) for _, n in tokens if n and by_number})
 
     return [list(map(mark, each)) for each in lists]

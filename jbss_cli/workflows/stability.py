@@ -73,8 +73,11 @@ def stability(
         result.plan.subjects, table_path, SWITCH.check(independent, "--independent")
     )
     if len(people) < (2 if method.algo == "jade" else FEWEST_TO_HALVE):
-        unit = "datasets" if len(people) == len(result.labels) else "people"
-        raise DataError(f"{result.folder}: {len(people)} {unit} are too few to split in halves.")
+        are_joined = len(people) < len(result.labels)
+        raise DataError(
+            f"{result.folder}: {len(people)} {'people' if are_joined else 'datasets'} are too few "
+            "to split in halves." + " If there are more, give --participants." * are_joined
+        )
 
     def refit(stacks: Stacks, method: Method) -> tuple[Array, Array]:
         """The demixing, and the group maps in the order of the result's own."""

@@ -51,6 +51,7 @@ def test_only_what_both_names_say_counts(scan, table):
     ("scan", "tables"),
     [
         ("sub-0{}_run-{}.nii", [f"order{n}.tsv" for n in (1, 2, 2, 1)]),
+        ("sub-{}_run-{}.nii", [f"sub-{who}_list{n}.tsv" for who, n in ("11", "12", "22", "21")]),
         ("ses-{}_run-{}.nii", [f"rp_run{n}.txt" for n in (1, 2, 3, 4)]),
     ],
 )

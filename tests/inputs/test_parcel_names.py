@@ -130,6 +130,12 @@ def test_flags_under_any_name_are_no_parcels():
     assert_same_courses(run(tables, "frames"), plain)
 
 
+def test_parcels_of_one_voxel_keep_their_whole_numbers():
+    tables = [1000 + 5 * each for each in frames()]
+    tables = [each.round(dict.fromkeys(NAMES[:30], 0)) for each in tables]
+    assert run(saved(tables)).summary["n_samples"] == run(tables).summary["n_samples"] == 80
+
+
 def test_a_row_of_times_is_no_parcel():
     plain, tables = run(saved(frames()), "plain"), [t.assign(time=TIME, run=1).T for t in frames()]
     assert_same_courses(run(tables, "frames", time_axis=1), plain)

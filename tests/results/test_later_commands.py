@@ -78,6 +78,7 @@ def test_names_say_how_many_people_there_are(labels, count):
         [f"P{n}_scan{m}" for n in range(4) for m in range(16)],
         [f"{who}_{scan}" for who in ("AB", "CD") for scan in ("rest", "movie")],
         [f"{who}_2024-01-1{n}" for n, who in enumerate(("anna", "anna", "ben", "ben"))],
+        ["anna_240105", "anna_240205", "bob_240112", "bob_240212"],
         [f"sub-0{n}-run{m}" for n in range(4) for m in "12"],
     ],
 )
