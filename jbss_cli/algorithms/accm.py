@@ -43,7 +43,8 @@ def accm(problem: Problem) -> Solution:
 def _least_kept(values: Array, vectors: Array, demixing: Array) -> float:
     """The group's N largest variances among these sources, as shares of those in all the data."""
     count, size, n_dims = demixing.shape
-    root = vectors[:, : 4 * size] * np.sqrt(np.maximum(values[: 4 * size], 0))
+    variances: Array = np.maximum(values[: 4 * size], 0)
+    root = vectors[:, : 4 * size] * np.sqrt(variances)
     loadings = (demixing @ root.reshape(count, n_dims, -1)).reshape(count * size, -1)
     kept = np.linalg.eigvalsh(loadings.T @ loadings)[::-1][:size]
     return float((kept / values[:size]).min())

@@ -236,10 +236,13 @@ def held_out(
 
 def _folds(maps: Array, across: Array, in_time: bool) -> list[_Fold]:
     cuts = [np.array_split(np.argsort(line, kind="stable"), 2) for line in across]
-    # What lies in one half alone cannot be learnt from the other.
-    low, high = max(
-        cuts, key=lambda cut: np.dot(*(np.linalg.norm(maps[:, h], axis=1) for h in cut))
-    )
+
+    def in_both(cut: Sequence[Array]) -> float:
+        """What lies in one half alone cannot be learnt from the other."""
+        lengths: list[Array] = [np.linalg.norm(maps[:, half], axis=1) for half in cut]
+        return float(lengths[0] @ lengths[1])
+
+    low, high = max(cuts, key=in_both)
     pieces = max(1, min(-(-_FEWEST_TERMS // len(maps)), len(high) // 5))
     halves = [_Half(each, in_time, pieces) for each in (low[::-1], high)]
     fitted, scored, tested = _IN_TIME if in_time else _IN_SPACE

@@ -72,7 +72,8 @@ class _View:
 def _lit(mesh: Mesh) -> Array:
     """Each vertex's grey level under a light at the viewer, darker in the sulci."""
     corners = mesh.points[mesh.faces].astype(float)
-    of_faces = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    sides: Array = corners[:, 1:] - corners[:, :1]
+    of_faces = np.cross(sides[:, 0], sides[:, 1])
     normals = np.zeros((len(mesh.points), 3))
     np.add.at(normals, mesh.faces, of_faces[:, None])
     grey = 70 + 150 * np.abs(unit_rows(normals)[:, 0])
