@@ -14,6 +14,8 @@ from jbss_cli.options import absolute
 
 _ENTITY = re.compile(r"(?<![^\W_])(sub|ses|task|acq|dir|run)-0*([^\W_]+)")
 _TOKEN = re.compile(r"(?=[^\W_])([^\W\d_]*)(?:[-_ ]?0*(\d+))?")
+_COUNTERBALANCED = {"list", "order"}
+"""Their numbers count neither people nor runs."""
 
 type Token = tuple[str, str]
 """A word and the number after it; either may be empty."""
@@ -72,11 +74,12 @@ def _marks(*lists: list[set[Token]]) -> list[list[frozenset[Token]]]:
     """Only what both lists speak of, such as run numbers, and not one side's initials or dates."""
     seen = [set().union(*each) for each in lists]
     shared = seen[0] & seen[1]
-    # The 1 of s1 is that of rp_001, if the lists have the same numbers and no word for them.
-    numbers = [{n for _, n in each if n} for each in seen]
-    by_number = numbers[0] == numbers[1] and not any(number for _, number in shared)
+    matched = {word for word, number in shared if number} | _COUNTERBALANCED
+    # The 1 of s1 is that of rp_001, if that makes the two lists' other numbers the same.
+    numbers = [{n for word, n in each if n and word not in matched} for each in seen]
 
     def mark(tokens: set[Token]) -> frozenset[Token]:
-        return frozenset(tokens & shared | {("#", n) for _, n in tokens if n and by_number})
+        others = {("#", n) for word, n in tokens if n and word not in matched}
+        return frozenset(tokens & shared | (others if numbers[0] == numbers[1] else set()))
 
     return [list(map(mark, each)) for each in lists]

@@ -75,6 +75,15 @@ def test_dates_and_prefixes_do_not_hide_a_wrong_order(scan, table, people):
         check_paired(scans, sorted(tables), "--events")
 
 
+@pytest.mark.parametrize("table", ["sub-{}_r{}.tsv", "sub-{}_events_{}.tsv"])
+def test_a_persons_runs_cannot_be_swapped_under_another_word(table):
+    scans = [Path(f"sub-{who}_run-{n}.nii") for who in "12" for n in "12"]
+    tables = [Path(table.format(who, n)) for who in "12" for n in "12"]
+    assert check_paired(scans, tables, "--events")
+    with pytest.raises(UsageError, match="would go with"):
+        check_paired(scans, [*tables[:2], tables[3], tables[2]], "--events")
+
+
 def test_a_table_too_many_shifts_the_rest():
     scans = [Path(f"s{n}/bold.nii") for n in (1, 2, 4, 5)]
     with pytest.raises(UsageError, match=r"s3.rp\.txt would go with s4"):
