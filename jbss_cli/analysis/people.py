@@ -14,8 +14,6 @@ from jbss_cli.io.table import read_table
 from jbss_cli.plan.names import Name
 from jbss_cli.plan.plan import Subject
 
-FEWEST_TO_HALVE = 4
-
 _DATE = re.compile(r"(?<!\d)(19|20)?\d\d([-_]?)(0\d|1[0-2])\2[0-3]\d(?!\d)")
 
 

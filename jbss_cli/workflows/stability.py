@@ -8,7 +8,7 @@ import numpy as np
 
 from jbss_cli.algorithms.accm import n_eigenvectors
 from jbss_cli.algorithms.stack import Stack
-from jbss_cli.analysis.people import FEWEST_TO_HALVE, datasets_by_person
+from jbss_cli.analysis.people import datasets_by_person
 from jbss_cli.errors import DataError, refuse
 from jbss_cli.fit import fit_method
 from jbss_cli.interface.public import public
@@ -32,6 +32,7 @@ from jbss_cli.runtime import start_runtime
 from jbss_cli.workflows.rebuild import rebuild_report
 
 _STARTS = 5
+_FEWEST_PEOPLE = 4
 _MOST_REFITS = 1000
 _WORKING_BYTES = 100_000_000
 _SAME_MAPS = 0.01
@@ -72,7 +73,7 @@ def stability(
     people = datasets_by_person(
         result.plan.subjects, table_path, SWITCH.check(independent, "--independent")
     )
-    if len(people) < (2 if method.algo == "jade" else FEWEST_TO_HALVE):
+    if len(people) < (2 if method.algo == "jade" else _FEWEST_PEOPLE):
         are_joined = len(people) < len(result.labels)
         raise DataError(
             f"{result.folder}: {len(people)} {'people' if are_joined else 'datasets'} are too few "
